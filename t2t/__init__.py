@@ -1,0 +1,43 @@
+"""Multilingual text-to-text training, from a web crawl to an exported model."""
+
+import importlib
+import os
+from typing import Any
+
+# TensorFlow would otherwise look for a cloud metadata server, and log as it starts.
+os.environ.setdefault("NO_GCE_CHECK", "true")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+# Imported on first use, so that cleaning never loads JAX and `t2t --help` loads nothing.
+_MODULES = {
+    "corpus.rules": ["Rules"],
+    "data.mixing": ["Mixing"],
+    "data.objectives": ["SpanCorruption"],
+    "data.vocabulary_training": ["VocabularySettings"],
+    "decoding.settings": ["Decoding"],
+    "errors": ["UserError"],
+    "inference": ["Model"],
+    "jobs.clean": ["Clean"],
+    "jobs.demo": ["Demo"],
+    "jobs.evaluate": ["Evaluate"],
+    "jobs.export": ["Export"],
+    "jobs.generate": ["Generate", "Translate"],
+    "jobs.list_tasks": ["ListTasks"],
+    "jobs.selection": ["Data"],
+    "jobs.train": ["Finetune", "Pretrain"],
+    "jobs.trim": ["Trim"],
+    "jobs.vocab": ["TrainVocabulary"],
+    "loading": ["load"],
+    "models.config": ["ModelConfig"],
+    "training.optimizers": ["Optimizer"],
+    "training.schedules": ["Schedule"],
+    "training.settings": ["Training"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 't2t' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"t2t.{_HOMES[name]}"), name)

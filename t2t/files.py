@@ -1,0 +1,142 @@
+"""Lines of users' text files, plain or compressed, with errors that say where."""
+
+import contextlib
+import itertools
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import orjson
+import platformdirs
+from xopen import xopen
+
+from t2t.errors import UserError, require
+
+MAX_LINE_BYTES = 64 * 2**20
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_T = TypeVar("_T")
+
+
+def plain_name(path: Path) -> Path:
+    """`de.jsonl` for `corpus/de.jsonl.gz`."""
+    return Path(path.stem if path.suffix.lower() in _COMPRESSED else path.name)
+
+
+def file_format(path: Path) -> str:
+    return plain_name(path).suffix.lower().removeprefix(".")
+
+
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    require(path.is_file(), f"{path}: there is no such file.")
+    try:
+        with xopen(path, "rb", threads=0) as stream:
+            yield stream
+    except UserError:
+        raise
+    except Exception as error:  # Each decompressor has errors of its own, with no common base.
+        raise UserError(f"{path} is unreadable, damaged or cut short: {error}") from None
+
+
+def decode_lines(stream: IO[bytes], name: object) -> Iterator[str]:
+    """Only a line feed ends a line. CRLF and a byte-order mark change nothing."""
+    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
+        if len(raw) > MAX_LINE_BYTES:
+            raise UserError(f"{name}, line {number}: longer than {MAX_LINE_BYTES >> 20} MiB.")
+        try:
+            line = raw.decode()
+        except UnicodeDecodeError as error:
+            raise UserError(
+                f"{name}, line {number}: byte 0x{raw[error.start]:02x} is not UTF-8. "
+                "Save the file as UTF-8."
+            ) from None
+        yield line.removeprefix("\ufeff").removesuffix("\n").rstrip("\r")
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    with open_bytes(path) as stream:
+        yield from decode_lines(stream, path)
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line number. Blank lines are passed over."""
+    for number, line in enumerate(read_lines(path), 1):
+        if not line or line.isspace():
+            continue
+        try:
+            record = orjson.loads(line)
+        except orjson.JSONDecodeError as error:
+            raise UserError(f"{path}, line {number}: not valid JSON ({error.msg}).") from None
+        if not isinstance(record, dict):
+            raise UserError(f"{path}, line {number}: expected one JSON object on each line.")
+        yield number, record
+
+
+def read_json_documents(path: Path) -> Iterator[dict[str, Any]]:
+    """JSON lines that each have a `text`."""
+    for number, record in read_json_lines(path):
+        if not isinstance(record.get("text"), str):
+            raise UserError(
+                f'{path}, line {number}: expected a "text" field that holds a string; '
+                f"the fields are {', '.join(record) or 'missing'}."
+            )
+        yield record
+
+
+def read_json(path: Path, *, format_version: int | None = None) -> dict[str, Any]:
+    """A JSON object. One of ours is refused if it is newer than `format_version`."""
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is not valid JSON: {error}") from None
+    require(isinstance(content, dict), f"{path} should hold a JSON object.")
+    if format_version is not None:
+        found = content.get("format_version")
+        require(isinstance(found, int), f"{path} has no format_version, so t2t did not write it.")
+        require(
+            found <= format_version,
+            f"{path} has format version {found}, and this t2t reads up to {format_version}. "
+            "Upgrade t2t.",
+        )
+    return content
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replaces `path` at once, so that a kill leaves the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(content)
+    os.replace(partial, path)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_whole(path, json.dumps(content, indent=2, ensure_ascii=False).encode() + b"\n")
+
+
+@contextlib.contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `path` if all goes well. Existing files are never replaced."""
+    require(
+        not path.exists() or (path.is_dir() and not any(path.iterdir())),
+        f"{path} already exists and is not empty. Choose another --out, or remove it.",
+    )
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
+        (folder := Path(scratch, "new")).mkdir()
+        yield folder
+        os.replace(folder, path)
+
+
+def cache_folder() -> Path:
+    """Where t2t keeps what it can build again."""
+    return Path(os.environ.get("T2T_CACHE") or platformdirs.user_cache_dir("t2t"))
+
+
+def in_chunks(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
+    remaining = iter(items)
+    while chunk := list(itertools.islice(remaining, size)):
+        yield chunk
