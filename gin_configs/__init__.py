@@ -1,0 +1,1 @@
+"""Model sizes and example runs, as gin files."""

@@ -1,0 +1,1 @@
+"""The T5 family of encoder-decoders, in Flax."""

@@ -1,0 +1,36 @@
+"""Dropout from a counter hash.
+
+JAX's own generator costs far more than the mask is worth, in time and in compilation. A few
+integer operations on each element's index fuse into the surrounding loop instead.
+"""
+
+import zlib
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+class Dropout(NamedTuple):
+    rate: float
+    seed: jax.Array  # uint32, fresh for each batch.
+
+
+def _scramble(bits: jax.Array) -> jax.Array:
+    """MurmurHash3's finaliser."""
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
+    return bits ^ (bits >> 16)
+
+
+def drop(x: jax.Array, dropout: Dropout | None, *site: str) -> jax.Array:
+    """Zeroes a share of `x` and scales up the rest. Each `site` gets a mask of its own."""
+    if dropout is None:
+        return x
+    salt = dropout.seed ^ np.uint32(zlib.crc32("/".join(site).encode()))
+    index = jax.lax.iota(jnp.uint32, x.size).reshape(x.shape)
+    # An odd multiplier that depends on the salt keeps two masks from being shifted copies.
+    bits = _scramble(index * (salt | 1) + salt)
+    keep = bits >= np.uint32(dropout.rate * 2**32)
+    return jnp.where(keep, x * (1 / (1 - dropout.rate)), 0)

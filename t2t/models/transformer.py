@@ -1,0 +1,119 @@
+"""The encoder-decoder."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from t2t.batch import PAD_ID, Batch
+from t2t.models.attention import KeysAndValues
+from t2t.models.config import ModelConfig
+from t2t.models.dropout import Dropout
+from t2t.models.stack import Past, Source, Stack
+
+Params = dict[str, Any]
+
+
+class DecodingCache(NamedTuple):
+    source: Source
+    past: list[KeysAndValues]
+
+
+def _same_example(queries: jax.Array, keys: jax.Array) -> jax.Array:  # [batch, queries, keys]
+    return queries[:, :, None] == keys[:, None, :]
+
+
+def _decoder_inputs(targets: jax.Array, segments: jax.Array) -> jax.Array:
+    """Each target's predecessor in its own example, or the start token."""
+
+    def previous(x: jax.Array) -> jax.Array:
+        return jnp.pad(x[:, :-1], ((0, 0), (1, 0)))
+
+    return jnp.where(previous(segments) == segments, previous(targets), PAD_ID)
+
+
+class Transformer(nn.Module):
+    config: ModelConfig
+
+    def setup(self) -> None:
+        config = self.config
+        shape = (config.vocab_size, config.d_model)
+        self.embedding = self.param("embedding", nn.initializers.normal(1.0), shape)
+        if not config.tied_output:
+            self.output = self.param("output", nn.initializers.normal(config.d_model**-0.5), shape)
+        self.encoder = Stack(config, is_decoder=False)
+        self.decoder = Stack(config, is_decoder=True)
+
+    def __call__(self, batch: Batch, dropout: Dropout | None = None) -> tuple[jax.Array, jax.Array]:
+        """Returns states [rows, length, d_model] and a matrix [vocabulary, d_model].
+
+        Their product is the logits, which are too large to form for a whole batch.
+        """
+        segments = batch.target_segments
+        encoded = self._encode(batch.inputs, batch.input_segments, dropout)
+        source = self.decoder.read(encoded, _same_example(segments, batch.input_segments))
+        visible = jnp.tril(_same_example(segments, segments))
+        embedded = self._embed(_decoder_inputs(batch.targets, segments))
+        states, _ = self.decoder(embedded, visible, source, dropout=dropout)
+        return self._read_out(states)
+
+    def start_decoding(self, inputs: jax.Array, width: int, length: int) -> DecodingCache:
+        """Encodes padded inputs, and makes room for `width` outputs of `length` tokens each."""
+        config = self.config
+        real = inputs != PAD_ID
+        source = self.decoder.read(self._encode(inputs, real, None), real[:, None])
+        empty = jnp.zeros((len(inputs), config.heads, length * width, config.d_kv), config.dtype)
+        return DecodingCache(source, [KeysAndValues(empty, empty)] * config.decoder_layers)
+
+    def decode_step(
+        self,
+        cache: DecodingCache,
+        tokens: jax.Array,  # [batch, width]
+        position: jax.Array,
+        lineage: jax.Array,  # [batch, width, length]
+    ) -> tuple[jax.Array, DecodingCache]:  # [batch, width, vocabulary]
+        """The logits that follow `tokens`.
+
+        `lineage` says, for each position, in which of the `width` slots a hypothesis's ancestor
+        stood. Masking by it lets beam search reorder hypotheses without copying the cache.
+        """
+        batch, width, length = lineage.shape
+        is_ancestor = lineage[..., None] == jnp.arange(width)
+        visible = is_ancestor & (jnp.arange(length) <= position)[:, None]
+        states, past = self.decoder(
+            self._embed(tokens),
+            visible.reshape(batch, width, length * width),
+            cache.source,
+            Past(cache.past, position),
+        )
+        return output_logits(*self._read_out(states)), cache._replace(past=past)
+
+    def _embed(self, tokens: jax.Array) -> jax.Array:
+        return jnp.asarray(self.embedding)[tokens].astype(self.config.dtype)
+
+    def _encode(self, inputs: jax.Array, segments: jax.Array, dropout: Dropout | None) -> jax.Array:
+        visible = _same_example(segments, segments)
+        return self.encoder(self._embed(inputs), visible, dropout=dropout)[0]
+
+    def _read_out(self, states: jax.Array) -> tuple[jax.Array, jax.Array]:
+        if self.config.tied_output:
+            return states * self.config.d_model**-0.5, self.embedding
+        return states, self.output
+
+
+def output_logits(states: jax.Array, matrix: jax.Array) -> jax.Array:
+    return jnp.einsum(
+        "...d,vd->...v", states, matrix.astype(states.dtype), preferred_element_type=jnp.float32
+    )
+
+
+def initial_params(config: ModelConfig, seed: int | jax.Array) -> Params:
+    """Fresh weights, drawn as T5 draws them."""
+    ones = jnp.ones((1, 1), jnp.int32)
+    variables = Transformer(config).init(jax.random.key(seed), Batch(ones, ones, ones, ones))
+    return dict(variables["params"])
+
+
+def param_shapes(config: ModelConfig) -> Params:
+    return jax.eval_shape(lambda: initial_params(config, 0))
