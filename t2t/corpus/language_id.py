@@ -1,0 +1,54 @@
+"""Language identification, by CLD2."""
+
+import functools
+from typing import NamedTuple
+
+import pycld2
+import regex
+
+from t2t.languages import find_language, usual_script
+
+UNKNOWN = "und"
+
+# CLD2 raises an error on these.
+_UNREADABLE = regex.compile(r"[[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]--[\n\t]]", regex.V1)
+_SCRIPTS = {name: regex.compile(rf"\p{{Script={name}}}") for name in ("Latn", "Cyrl", "Arab")}
+# CLD2 gives these one label in whichever of the scripts above they are written.
+_SEVERAL_SCRIPTS = frozenset(
+    {"az", "bs", "ha", "kk", "ku", "ky", "sr", "tg", "tk", "tt", "ug", "uz"}
+)
+
+
+class Guess(NamedTuple):
+    language: str
+    share: float  # Of the text that is in this language.
+
+
+def _with_script(language: str, text: str) -> str:
+    script = max(_SCRIPTS, key=lambda name: len(_SCRIPTS[name].findall(text[:1000])))
+    return language if script == usual_script(language) else f"{language}-{script}"
+
+
+def identify(text: str) -> Guess:
+    # Without its best effort, CLD2 gives no answer for most Yoruba that is written with tone marks.
+    detect = functools.partial(pycld2.detect, isPlainText=True, bestEffort=True)
+    try:
+        _, _, found = detect(text)
+    except (pycld2.error, ValueError):
+        _, _, found = detect(_UNREADABLE.sub(" ", text))
+    main = found[0][1]
+    language = find_language(main)
+    if language is None:
+        return Guess(UNKNOWN, 0.0)
+    # Simplified and traditional Chinese on one page are not two languages.
+    percent = sum(own for _, code, own, _ in found if code.split("-")[0] == main.split("-")[0])
+    if language in _SEVERAL_SCRIPTS:
+        language = _with_script(language, text)
+    return Guess(language, percent / 100)
+
+
+def known_languages() -> set[str]:
+    """Without scripts."""
+    codes = dict(pycld2.LANGUAGES)
+    tags = (find_language(codes[name]) for name in pycld2.DETECTED_LANGUAGES)
+    return {tag.partition("-")[0] for tag in tags if tag}
