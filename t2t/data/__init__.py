@@ -1,0 +1,1 @@
+"""From tasks to batches: files, token cache, objectives, mixing and packing."""

@@ -1,0 +1,115 @@
+"""Self-supervised objectives: pure functions from a batch of token windows to examples."""
+
+import dataclasses
+from typing import Protocol
+
+import numpy as np
+
+from t2t.batch import EOS_ID
+from t2t.errors import require
+from t2t.vocabulary import Vocabulary
+
+Features = dict[str, np.ndarray]
+
+
+class Objective(Protocol):
+    def window_lengths(self, input_length: int, vocabulary: Vocabulary) -> tuple[int, int]:
+        """The longest window whose inputs fit `input_length`, and the length of its targets."""
+
+    def __call__(
+        self, features: Features, rng: np.random.Generator, vocabulary: Vocabulary
+    ) -> Features:
+        """`tokens` [windows, length] to `inputs` and `targets`, each row ending in EOS."""
+
+
+def _span_starts(rows: int, items: int, spans: int, rng: np.random.Generator) -> np.ndarray:
+    """Cuts `items` into `spans` non-empty parts, all ways equally likely: [rows, spans + 1]."""
+    starts = np.zeros((rows, spans + 1), np.int64)
+    starts[:, -1] = items
+    if spans > 1:
+        gaps = rng.random((rows, items - 1)).argpartition(spans - 2)[:, : spans - 1]
+        starts[:, 1:-1] = np.sort(gaps) + 1
+    return starts
+
+
+def _with_sentinels(tokens: np.ndarray, places: np.ndarray, sentinels: np.ndarray) -> np.ndarray:
+    """Each row of `tokens` with the sentinels put in before `places`, and EOS at the end."""
+    rows, spans = places.shape
+    result = np.full((rows, tokens.size // rows + spans + 1), EOS_ID, np.int32)
+    is_token = np.ones(result.shape, bool)
+    is_token[:, -1] = False
+    at = np.arange(rows)[:, None], places + np.arange(spans)
+    is_token[at] = False
+    result[at] = sentinels
+    result[is_token] = tokens
+    return result
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SpanCorruption:
+    """T5's objective (Raffel et al. 2020). With X and Y for sentinels:
+
+    a b c d e f g  ->  inputs  a b X e f Y EOS    targets  X c d Y g EOS
+    """
+
+    noise_density: float = 0.15
+    mean_span_length: float = 3.0
+
+    def __post_init__(self) -> None:
+        require(
+            0 < self.noise_density < 1,
+            f"noise_density must be between 0 and 1, got {self.noise_density}.",
+        )
+        require(
+            self.mean_span_length >= 1,
+            f"mean_span_length must be at least 1, got {self.mean_span_length}.",
+        )
+
+    def _counts(self, length: int) -> tuple[int, int]:
+        """Noise tokens and spans. One token alone is kept, and its blank is empty."""
+        if length < 2:
+            return 0, length
+        noise = min(max(round(length * self.noise_density), 1), length - 1)
+        return noise, min(max(round(noise / self.mean_span_length), 1), length - noise)
+
+    def _sentinels(self, spans: int, vocabulary: Vocabulary) -> np.ndarray:
+        require(
+            spans <= vocabulary.sentinels,
+            f"Span corruption at this length needs {spans} sentinels, and the vocabulary has "
+            f"{vocabulary.sentinels}. Lower Training.input_length, raise "
+            "SpanCorruption.mean_span_length, or raise VocabularySettings.sentinels.",
+        )
+        return vocabulary.size - 1 - np.arange(spans)
+
+    def window_lengths(self, input_length: int, vocabulary: Vocabulary) -> tuple[int, int]:
+        def inputs(length: int) -> int:
+            noise, spans = self._counts(length)
+            return length - noise + spans + 1
+
+        require(input_length >= 3, f"Span corruption needs inputs of 3 tokens, not {input_length}.")
+        length = 2
+        while inputs(length + 1) <= input_length:
+            length += 1
+        noise, spans = self._counts(length)
+        self._sentinels(spans, vocabulary)
+        return length, noise + spans + 1
+
+    def __call__(
+        self, features: Features, rng: np.random.Generator, vocabulary: Vocabulary
+    ) -> Features:
+        tokens = features["tokens"]
+        rows, length = tokens.shape
+        noise, spans = self._counts(length)
+        sentinels = self._sentinels(spans, vocabulary)
+        kept_starts = _span_starts(rows, length - noise, spans, rng)
+        noise_starts = _span_starts(rows, noise, spans, rng)
+        runs = np.stack([np.diff(kept_starts), np.diff(noise_starts)], axis=-1)
+        is_noise = np.repeat(np.tile([False, True], rows * spans), runs.ravel())
+        flat = tokens.ravel()
+        return {
+            "inputs": _with_sentinels(flat[~is_noise], kept_starts[:, 1:], sentinels),
+            "targets": _with_sentinels(flat[is_noise], noise_starts[:, :-1], sentinels),
+        }
+
+
+OBJECTIVES = {"span_corruption": SpanCorruption}

@@ -1,0 +1,101 @@
+"""From tasks to tokenised training and validation data."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from t2t.data import holdout
+from t2t.data.cache import Shard, cached_shard
+from t2t.data.pools import Draws, Pairs, Pool, Redrawn, Windows
+from t2t.data.tasks import TRAIN, VALIDATION, Task, TextTask
+from t2t.errors import require, require_one_of
+from t2t.vocabulary import Vocabulary
+
+MAX_VALIDATION_EXAMPLES = 2000
+
+
+@dataclasses.dataclass(frozen=True)
+class PreparedTask:
+    name: str
+    train: Pool
+    validation: Pairs | Windows
+    # Each training example's tokens, or for windows the one length that all but the last share.
+    input_lengths: np.ndarray
+    target_lengths: np.ndarray
+    shards: Sequence[Shard]  # Of the training split.
+    withheld: int  # Examples kept from training because some task validates on their text.
+
+    @property
+    def size(self) -> float:
+        """In examples. A language's size follows its tokens, not its documents."""
+        train = self.train
+        return train.tokens / train.length if isinstance(train, Windows) else len(train)
+
+
+def prepare(
+    tasks: Sequence[Task], vocabulary: Vocabulary, window_inputs: int, limits: tuple[int, int]
+) -> list[PreparedTask]:
+    """`window_inputs` is the input length for objectives; `limits` are told to foreign tasks."""
+    for task in tasks:
+        require_one_of(f"split of {task.name}", TRAIN, list(task.splits))
+    draws = {
+        (task.name, split): Draws(
+            functools.partial(task.draw, split, vocabulary, limits), vocabulary.size
+        )
+        for task in tasks
+        if not isinstance(task, TextTask)
+        for split in (TRAIN, VALIDATION)
+    }
+
+    @functools.cache
+    def shards(task: Task, split: str) -> Sequence[Shard]:
+        if isinstance(task, TextTask):
+            return [cached_shard(task, source, vocabulary) for source in task.splits[split]]
+        return draws[task.name, split].pairs(seed=0).shards
+
+    corpora = [task for task in tasks if isinstance(task, TextTask) and task.objective]
+    documents = {task: holdout.choose_documents(shards(task, TRAIN)) for task in corpora}
+    chosen = {
+        task: holdout.choose_pairs(Pairs(shards(task, TRAIN)))
+        for task in tasks
+        if task not in documents and VALIDATION not in task.splits
+    }
+    held_documents = {key: part for found in documents.values() for key, part in found.items()}
+    sentences = np.concatenate(
+        [np.empty(0, np.uint64), *(p.keys().ravel() for p in chosen.values())]
+    )
+    held_keys = np.concatenate([sentences, np.array(list(held_documents), np.uint64)])
+
+    def prepare_corpus(task: TextTask) -> PreparedTask:
+        assert task.objective is not None
+        own = shards(task, TRAIN)
+        length, targets = task.objective.window_lengths(window_inputs, vocabulary)
+        stretches = holdout.remaining_stretches(own, held_documents, sentences)
+        train = Windows(stretches, length, task.objective)
+        validation = Windows(list(documents[task].values()), length, task.objective)
+        withheld = round((sum(len(shard.tokens()) for shard in own) - train.tokens) / length)
+        lengths = np.array([window_inputs]), np.array([targets])
+        return PreparedTask(task.name, train, validation, *lengths, own, withheld)
+
+    def prepare_pairs(task: Task) -> PreparedTask:
+        everything = Pairs(shards(task, TRAIN))
+        kept = everything.without(held_keys)
+        validation = chosen[task] if task in chosen else Pairs(shards(task, VALIDATION))
+        by_hash = np.argsort(validation.keys()[:, 0], kind="stable")
+        return PreparedTask(
+            task.name,
+            kept
+            if isinstance(task, TextTask)
+            else Redrawn(draws[task.name, TRAIN], kept, held_keys),
+            validation.select(by_hash[:MAX_VALIDATION_EXAMPLES]),
+            kept.lengths(0),
+            kept.lengths(1),
+            everything.shards,
+            len(everything) - len(kept),
+        )
+
+    prepared = [prepare_corpus(t) if t in corpora else prepare_pairs(t) for t in tasks]  # type: ignore[arg-type]
+    require(any(task.size for task in prepared), "The training data holds no text.")
+    return prepared

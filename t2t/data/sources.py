@@ -1,0 +1,113 @@
+"""Where a task's text comes from. A source is the unit of the token cache."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+import orjson
+import xxhash
+
+from t2t import files
+from t2t.data.tables import Direction, read_table
+from t2t.errors import UserError, require
+
+# A document, or an input and its target.
+Record = tuple[str, ...]
+
+
+class Source(Protocol):
+    def __iter__(self) -> Iterator[Record]: ...
+
+    def fingerprint(self) -> str:
+        """Changes whenever the records do."""
+
+
+def _stamp(source: object, *paths: Path) -> str:
+    """A fingerprint without reading. No program can set a file's change time back."""
+    for path in paths:
+        require(path.is_file(), f"{path}: there is no such file.")
+    stats = [(str(path.resolve()), path.stat()) for path in paths]
+    return repr((source, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Documents:
+    """JSON lines with a `text` field, or plain text with a document on each line."""
+
+    path: Path
+
+    def __iter__(self) -> Iterator[Record]:
+        if files.file_format(self.path) == "jsonl":
+            return ((record["text"],) for record in files.read_json_documents(self.path))
+        return ((line,) for line in files.read_lines(self.path) if line.strip())
+
+    def fingerprint(self) -> str:
+        return _stamp(self, self.path)
+
+
+@dataclasses.dataclass(frozen=True)
+class AlignedLines:
+    """Two files whose lines correspond."""
+
+    inputs: Path
+    targets: Path
+
+    def __iter__(self) -> Iterator[Record]:
+        paths = self.inputs, self.targets
+        for first, second in itertools.zip_longest(*map(files.read_lines, paths)):
+            if not ((first or "").strip() or (second or "").strip()):
+                continue
+            if first is None or second is None:
+                counts = [sum(1 for _ in files.read_lines(path)) for path in paths]
+                raise UserError(
+                    f"{self.inputs} has {counts[0]:,} lines but {self.targets} has {counts[1]:,}. "
+                    "Each line must correspond to the same line of the other file."
+                )
+            yield first, second
+
+    def __str__(self) -> str:
+        return self.targets.name
+
+    def fingerprint(self) -> str:
+        return _stamp(self, self.inputs, self.targets)
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    path: Path
+    direction: Direction | None = None
+
+    def __iter__(self) -> Iterator[Record]:
+        return read_table(self.path, self.direction)
+
+    def __str__(self) -> str:
+        return self.path.name
+
+    def fingerprint(self) -> str:
+        return _stamp(self, self.path)
+
+
+@dataclasses.dataclass(frozen=True)
+class Generated:
+    """Pairs from a function, which must give the same ones each time."""
+
+    pairs: Callable[[], Iterable[tuple[str, str]]]
+    name: str
+
+    def __iter__(self) -> Iterator[Record]:
+        for number, pair in enumerate(self.pairs(), 1):
+            if not (isinstance(pair, tuple | list) and list(map(type, pair)) == [str, str]):
+                raise UserError(
+                    f"{self.name}, example {number}: expected (input, target), both strings, "
+                    f"but got {pair!r:.80}."
+                )
+            yield tuple(pair)
+
+    def fingerprint(self) -> str:
+        # Nothing short of running a function tells whether its output has changed.
+        digest = xxhash.xxh3_128()
+        for record in self:
+            digest.update(orjson.dumps(record))
+        return digest.hexdigest()

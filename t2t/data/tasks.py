@@ -1,0 +1,120 @@
+"""What a task is. Files on the command line and registered tasks both become one of these."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from t2t import files
+from t2t.console import log
+from t2t.corpus import CORPUS_FORMAT_VERSION
+from t2t.data.objectives import Objective
+from t2t.data.packing import Example
+from t2t.data.sources import Documents, Record, Source
+from t2t.data.tables import Direction
+from t2t.errors import require
+from t2t.languages import find_language, translation_prefix
+from t2t.metrics import DEFAULT_METRICS
+from t2t.vocabulary import Vocabulary
+
+TRAIN, VALIDATION = "train", "validation"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class TextTask:
+    """Pairs of input and target, or with an `objective`, documents to make such pairs from."""
+
+    name: str
+    splits: Mapping[str, Sequence[Source]]
+    prefix: str = ""
+    direction: Direction | None = None  # For translation.
+    language: str | None = None  # Of the targets.
+    objective: Objective | None = None
+    metrics: Sequence[str] = DEFAULT_METRICS
+
+    def records(self, split: str) -> Iterator[Record]:
+        """Without the prefix."""
+        for source in self.splits[split]:
+            yield from source
+
+
+class ForeignTask(Protocol):
+    """A plain seqio task, which does its own preprocessing. `seqio_bridge` provides these."""
+
+    name: str
+    splits: Sequence[str]
+
+    def __hash__(self) -> int: ...
+
+    def own_vocabulary(self) -> Vocabulary | None: ...
+
+    def draw(
+        self, split: str, vocabulary: Vocabulary, lengths: tuple[int, int], seed: int, passes: int
+    ) -> Iterator[Example]:
+        """Whole passes over a split, with random preprocessors seeded by `seed`."""
+
+    def texts(self, split: str, vocabulary: Vocabulary) -> Iterator[tuple[str, str, Any]]:
+        """Each example's input, its target, and the example itself for `score`."""
+
+    def score(self, texts: list[tuple[str, str, Any]], outputs: list[str]) -> dict[str, float]: ...
+
+
+Task = TextTask | ForeignTask
+
+
+@dataclasses.dataclass(frozen=True)
+class TaskGroup:
+    """What a run mixes as one: a single task, or a seqio mixture that states its own rates."""
+
+    tasks: Sequence[Task]
+    # The tasks' rates among themselves, given their sizes. Both are by name.
+    rates: Callable[[Mapping[str, float]], Mapping[str, float]] = dict
+
+
+def tasks_of(groups: Sequence[TaskGroup]) -> list[Task]:
+    return [task for group in groups for task in group.tasks]
+
+
+def task_prefix(words: str) -> str:
+    """`summarize: ` for `summarize` or `summarize:`."""
+    words = words.strip().removesuffix(":")
+    return f"{words}: " if words else ""
+
+
+def translation_task(
+    direction: Direction, splits: Mapping[str, Sequence[Source]], name: str | None = None
+) -> TextTask:
+    return TextTask(
+        name=name or "translate_{}_{}".format(*direction).replace("-", "_"),
+        splits=splits,
+        prefix=translation_prefix(*direction),
+        direction=direction,
+        language=direction[1],
+        metrics=("bleu", "chrf"),
+    )
+
+
+def corpus_tasks(folder: Path, objective: Objective) -> list[TextTask]:
+    """A task for each language of a corpus folder, named by its tag."""
+    require(folder.is_dir(), f"{folder}: there is no such corpus folder.")
+    if (folder / "report.json").exists():
+        files.read_json(folder / "report.json", format_version=CORPUS_FORMAT_VERSION)
+    sources: dict[str, list[Source]] = {}
+    ignored = []
+    for path in sorted(folder.glob("*")) + sorted(folder.glob("*/**/*")):
+        parts = path.relative_to(folder).parts
+        if path.is_dir() or parts == ("report.json",) or any(p.startswith(".") for p in parts):
+            continue
+        language = find_language(parts[0] if len(parts) > 1 else files.plain_name(path).stem)
+        if language and files.file_format(path) in ("jsonl", "txt"):
+            sources.setdefault(language, []).append(Documents(path))
+        else:
+            ignored.append("/".join(parts))
+    layout = "LANGUAGE.txt, LANGUAGE.jsonl or LANGUAGE/*.jsonl, compressed or not"
+    require(sources, f"{folder} holds no corpus. Its files must be named {layout}.")
+    if ignored:
+        log.warning(f"Left out {len(ignored)} files not named {layout}: {', '.join(ignored[:5])}")
+    return [
+        TextTask(name=language, splits={TRAIN: found}, language=language, objective=objective)
+        for language, found in sorted(sources.items())
+    ]
