@@ -1,0 +1,92 @@
+"""Muon, Adafactor and AdamW.
+
+All three move a weight array in proportion to its own RMS, as Adafactor does. T5's arrays differ
+in scale by a factor of a hundred or more, so no one absolute rate suits them all.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+import optax
+
+from t2t.errors import require, require_one_of
+from t2t.training.muon import orthogonalise
+
+NAMES = ("muon", "adafactor", "adamw")
+_LEAST_RMS = 1e-3
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Optimizer:
+    name: str | None = None  # None is muon, or adafactor for a published model.
+    learning_rate: float | None = None  # The peak. None suits the optimizer and the run's length.
+    # The rest are for muon and adamw. Adafactor is as T5X has it, with nothing to set.
+    momentum: float = 0.9
+    beta2: float = 0.99
+    weight_decay: float = 0.0  # Of the projections, for each unit of learning rate.
+    embedding_rate: float = 3.0  # Times the learning rate.
+    position_rate: float = 15.0  # Position biases start near zero and need to grow far.
+
+    def __post_init__(self) -> None:
+        if self.name is not None:
+            require_one_of("optimizer", self.name, NAMES)
+        require(
+            self.learning_rate is None or self.learning_rate > 0,
+            "The learning rate must be above 0.",
+        )
+        require(
+            0 <= self.momentum < 1 and 0 <= self.beta2 < 1,
+            "momentum and beta2 must be from 0 to below 1.",
+        )
+
+    def directions(self) -> optax.GradientTransformation:
+        """From gradients to the amounts to subtract at a learning rate of 1."""
+        if self.name == "adafactor":
+            return optax.chain(
+                optax.scale_by_factored_rms(),
+                optax.clip_by_block_rms(1.0),
+                optax.scale_by_param_block_rms(_LEAST_RMS),
+            )
+        relative = _scale_by_first_rms()
+        adam = optax.scale_by_adam(self.momentum, self.beta2, eps=1e-12)
+        muon = optax.chain(
+            optax.trace(self.momentum, nesterov=True),
+            optax.stateless(lambda updates, _: orthogonalise(updates)),
+        )
+        by_kind = {
+            "kernel": optax.chain(
+                adam if self.name == "adamw" else muon,
+                relative,
+                optax.add_decayed_weights(self.weight_decay),
+            ),
+            **{
+                kind: optax.chain(adam, relative, optax.scale(rate))
+                for kind, rate in {
+                    "embedding": self.embedding_rate,
+                    "output": self.embedding_rate,
+                    "table": self.position_rate,
+                    "scale": 1.0,
+                }.items()
+            },
+        }
+        # Both ignore the gradient's overall size, so this just keeps one batch from dominating.
+        return optax.chain(
+            optax.normalize_by_update_norm(eps=1e-12), optax.partition(by_kind, _kinds)
+        )
+
+
+def _scale_by_first_rms() -> optax.GradientTransformation:
+    """By the RMS at the start of the run. With momentum, the current RMS would grow without end."""
+
+    def init(params: Any) -> Any:
+        return jax.tree.map(lambda x: optax.safe_root_mean_squares(x, _LEAST_RMS), params)
+
+    def update(updates: Any, scales: Any, params: Any = None) -> tuple[Any, Any]:
+        return optax.tree.mul(updates, scales), scales
+
+    return optax.GradientTransformation(init, update)
+
+
+def _kinds(params: Any) -> Any:
+    return jax.tree.map_with_path(lambda path, _: path[-1].key, params)

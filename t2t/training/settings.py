@@ -1,0 +1,44 @@
+"""The settings of a training run. None always means that the job chooses."""
+
+import dataclasses
+import math
+
+from t2t.errors import require
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Training:
+    steps: int | None = None
+    minutes: float | None = None  # Becomes a number of steps, unless `steps` is given.
+    seed: int = 0
+
+    batch_tokens: int | None = None  # Input and target tokens in one update, over all devices.
+    accumulation: int = 1  # The batch is computed in this many parts, to save memory.
+    packing: bool = True
+    # Of a row. None fits the longest example up to max_length; for a corpus it suits the model.
+    input_length: int | None = None
+    target_length: int | None = None
+    max_length: int = 1024
+
+    dropout: float | None = None
+    label_smoothing: float | None = None
+    z_loss: float = 1e-4
+
+    log_every: int = 20
+    validate_every: int | None = None  # None is five times in a run, and every 5,000 steps.
+    checkpoint_every: int | None = None  # None is at each validation, and every ten minutes.
+    keep_checkpoints: int = 3
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is None or name == "packing":
+                continue
+            if name in ("dropout", "label_smoothing", "z_loss"):
+                require(0 <= value < 1, f"Training.{name} must be from 0 to below 1, got {value}.")
+            elif name == "seed":
+                require(0 <= value < 2**32, f"The seed must be from 0 to 2**32 - 1, got {value}.")
+            else:
+                require(0 < value < math.inf, f"Training.{name} must be above 0, got {value}.")
+
+    def steps_between_validations(self, steps: int) -> int:
+        return self.validate_every or min(math.ceil(steps / 5), 5000)

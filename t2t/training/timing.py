@@ -1,0 +1,52 @@
+"""Turns a time budget into a number of steps."""
+
+import bisect
+import statistics
+import time
+from collections.abc import Callable, Iterator
+
+import jax
+
+from t2t.batch import Batch
+from t2t.console import log
+from t2t.training.loop import step_inputs
+from t2t.training.settings import Training
+from t2t.training.step import TrainState, TrainStep
+
+_MARGIN = 0.97  # For checkpoints, and for steps that turn out slower than those timed.
+
+
+def seconds_per_step(
+    step: TrainStep, state: TrainState, batches: Iterator[Batch], settings: Training
+) -> tuple[float, TrainState]:
+    """Compiles and times the step at a learning rate of zero, which leaves the weights alone."""
+    patience = min(max(0.6 * (settings.minutes or 0), 0.5), 20)  # 1% of the run.
+    times: list[float] = []
+    batch = next(batches)
+    while len(times) < 2 or sum(times[1:]) < patience:
+        started = time.monotonic()
+        state, result = step(state, *step_inputs(batch, settings, 0, 0.0))
+        batch = next(batches)
+        jax.block_until_ready(result)
+        times.append(time.monotonic() - started)
+    return statistics.mean(times[1:][-max(1, len(times) * 3 // 4) :]), state
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.monotonic()
+    work()
+    return time.monotonic() - started
+
+
+def steps_that_fit(
+    seconds: float, per_step: float, per_validation: float, settings: Training
+) -> int:
+    def cost(steps: int) -> float:
+        validations = 1 + steps / settings.steps_between_validations(steps)
+        return steps * per_step / _MARGIN + validations * per_validation
+
+    candidates = range(1, max(2, int(seconds / per_step)))
+    steps = bisect.bisect_right(candidates, seconds, key=cost)
+    if not steps:
+        log.warning("Compiling and validating alone take longer than --minutes. Training one step.")
+    return max(steps, 1)
