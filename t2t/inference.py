@@ -1,0 +1,171 @@
+"""A loaded model: text in, text or scores out."""
+
+import collections
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from t2t.batch import EOS_ID, UNK_ID
+from t2t.console import log
+from t2t.decoding.runner import Runner
+from t2t.decoding.settings import Decoding
+from t2t.errors import UserError, require
+from t2t.files import in_chunks
+from t2t.languages import language_tag, translation_prefix
+from t2t.models.transformer import Transformer
+from t2t.sentences import Sentence, join_sentences, split_sentences
+from t2t.stored_model import StoredModel
+
+# Texts that are sorted by length together. More would delay the first output and gain little.
+CHUNK = 4096
+
+
+class Output(NamedTuple):
+    text: str
+    score: float  # The summed log-probability; for beams, divided by the length penalty.
+
+
+class _Losses(collections.Counter[str]):
+    """Counts the text that did not make it through."""
+
+    def report(self) -> None:
+        for what, count in self.items():
+            if count:
+                log.warning(what.format(f"{count:,}"))
+
+
+def _as_texts(texts: Iterable[str]) -> Iterable[str]:
+    require(not isinstance(texts, str), "Expected a list of texts, not one: pass [text].")
+    return texts
+
+
+class Model:
+    """`t2t.load` gives one. Keyword options are the fields of `t2t.Decoding`, such as `beams=4`."""
+
+    def __init__(self, stored: StoredModel) -> None:
+        self.info = stored.info
+        self.step = stored.step
+        self.vocabulary = stored.info.vocabulary
+        self._runner = Runner(Transformer(stored.info.config), stored.params, self.vocabulary)
+
+    def generate(self, texts: Iterable[str], **options: Any) -> list[str]:
+        """An output for each text. `<extra_id_N>` in a text is a blank for the model to fill."""
+        return [outputs[0].text for outputs in self.stream(texts, **options)]
+
+    def translate(
+        self, texts: Iterable[str], *, source: str, target: str, **options: Any
+    ) -> list[str]:
+        """A translation of each text. `stream_translations` has two more options."""
+        found = self.stream_translations(texts, source=source, target=target, **options)
+        return [outputs[0].text for outputs in found]
+
+    def score(
+        self, inputs: Iterable[str], targets: Iterable[str], *, blanks: bool = True
+    ) -> list[float]:
+        """The summed log-probability of each target with its end token. Nothing is cut."""
+        inputs, targets = list(_as_texts(inputs)), list(_as_texts(targets))
+        require(
+            len(inputs) == len(targets),
+            f"There are {len(inputs)} inputs but {len(targets)} targets.",
+        )
+        losses = _Losses()
+        sides = [self._encode(texts, blanks, losses) for texts in (inputs, targets)]
+        longest = max(map(len, sides[0] + sides[1]), default=0)
+        require(longest <= 8192, f"A text has {longest:,} tokens; scoring takes up to 8,192.")
+        losses.report()
+        return self._runner.score(*sides)
+
+    def choose(self, inputs: Iterable[str], candidates: Iterable[Sequence[str]]) -> list[str]:
+        """For each input, the likeliest of its own candidates."""
+        inputs, lists = list(_as_texts(inputs)), [list(_as_texts(own)) for own in candidates]
+        require(len(inputs) == len(lists) and all(lists), "Each input needs a list of candidates.")
+        repeated = [text for text, own in zip(inputs, lists, strict=True) for _ in own]
+        scores = iter(self.score(repeated, [candidate for own in lists for candidate in own]))
+        return [max(own, key=lambda _: next(scores)) for own in lists]
+
+    def stream(
+        self, texts: Iterable[str], *, blanks: bool = True, **options: Any
+    ) -> Iterator[list[Output]]:
+        """The `n_best` outputs and their scores for each text, in order, in bounded memory."""
+        settings, losses = Decoding(**options), _Losses()
+        for chunk in in_chunks(enumerate(_as_texts(texts)), CHUNK):
+            wanted = {(number, 0): text for number, text in chunk if text.strip()}
+            found = self._decode(wanted, settings, blanks, losses)
+            yield from (found.get((number, 0), [Output("", 0.0)]) for number, _ in chunk)
+        losses.report()
+
+    def stream_translations(
+        self,
+        texts: Iterable[str],
+        *,
+        source: str,
+        target: str,
+        zero_shot: bool = False,  # Allow a direction that the model was not trained on.
+        split: bool = True,  # Translate each sentence of a text alone, so that none is dropped.
+        **options: Any,
+    ) -> Iterator[list[Output]]:
+        """Like `stream`. The k-th output joins the k-th best translation of every sentence."""
+        settings, losses = Decoding(**options), _Losses()
+        source, target = language_tag(source), language_tag(target)
+        prefix = self.translation_prefix(source, target, zero_shot=zero_shot)
+        for chunk in in_chunks(enumerate(_as_texts(texts)), CHUNK):
+            parts = {
+                number: split_sentences(text, source) if split else [Sentence(text, "")]
+                for number, text in chunk
+                if text.strip()
+            }
+            wanted = {
+                (number, place): prefix + sentence.text
+                for number, sentences in parts.items()
+                for place, sentence in enumerate(sentences)
+            }
+            found = self._decode(wanted, settings, False, losses)
+            for number, _ in chunk:
+                sentences = parts.get(number, [])
+                ranks = zip(
+                    *(found[number, place] for place in range(len(sentences))), strict=False
+                )
+                yield [
+                    Output(
+                        join_sentences(sentences, (output.text for output in rank), target),
+                        sum(output.score for output in rank),
+                    )
+                    for rank in ranks
+                ] or [Output("", 0.0)]
+        losses.report()
+
+    def translation_prefix(self, source: str, target: str, *, zero_shot: bool = False) -> str:
+        known = self.info.directions
+        if known is not None and f"{source}:{target}" in known:
+            return known[f"{source}:{target}"]
+        if known is None or zero_shot:
+            return translation_prefix(source, target)
+        raise UserError(
+            f"This model was not trained to translate {source}:{target}. It knows "
+            f"{', '.join(known) or 'no direction'}. To try anyway: --zero-shot (zero_shot=True)."
+        )
+
+    def _encode(self, texts: Sequence[str], blanks: bool, losses: _Losses) -> list[list[int]]:
+        vocabulary = self.vocabulary
+        encoded = (
+            list(map(vocabulary.encode_blanks, texts)) if blanks else vocabulary.encode_all(texts)
+        )
+        unknown = "{} texts hold characters that the vocabulary lacks and the model cannot see."
+        losses[unknown] += sum(UNK_ID in tokens for tokens in encoded)
+        return [[*tokens, EOS_ID] for tokens in encoded]
+
+    def _decode(
+        self, texts: dict[tuple[int, int], str], settings: Decoding, blanks: bool, losses: _Losses
+    ) -> dict[tuple[int, int], list[Output]]:
+        """The keys are a text's number and a sentence's place in it."""
+        inputs = self._encode(list(texts.values()), blanks, losses)
+        limit = settings.max_input_length
+        cut = f"{{}} inputs were cut to {limit:,} tokens. Raise --max-input-length to keep more."
+        losses[cut] += sum(len(tokens) > limit for tokens in inputs)
+        inputs = [[*tokens[:-1][: limit - 1], EOS_ID] for tokens in inputs]
+        found = self._runner.decode(inputs, settings, list(texts))
+        unfinished = "{} outputs reached the length limit unfinished. --max-length sets it."
+        losses[unfinished] += sum(own[0].tokens[-1:] != [EOS_ID] for own in found)
+        return {
+            key: [Output(self.vocabulary.decode(tokens), score) for tokens, score in own]
+            for key, own in zip(texts, found, strict=True)
+        }
