@@ -1,0 +1,1 @@
+"""Models to and from the layout of Hugging Face transformers."""
