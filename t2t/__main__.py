@@ -1,0 +1,3 @@
+from t2t.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,219 @@
+"""The command line's grammar. A flag's `dest` is the gin binding that it stands for."""
+
+import argparse
+from collections.abc import Callable
+from importlib import metadata
+from typing import Any
+
+Parser = argparse.ArgumentParser
+
+
+def _flag(parser: Any, name: str, binding: str, metavar: str, help: str, **more: Any) -> None:
+    parser.add_argument(name, dest=binding, metavar=metavar, help=help, **more)
+
+
+def _switch(parser: Any, name: str, binding: str, help: str, value: bool = True) -> None:
+    parser.add_argument(name, dest=binding, action="store_const", const=value, help=help)
+
+
+def _model(parser: Parser) -> None:
+    help = "a run folder, a Hugging Face folder or a hub name"
+    parser.add_argument("JOB.model", metavar="MODEL", help=help)
+
+
+def _out(metavar: str, help: str, *, required: bool = True) -> Callable[[Parser], None]:
+    return lambda parser: _flag(parser, "--out", "JOB.out", metavar, help, required=required)
+
+
+def _imports(parser: Any) -> None:
+    help = "a module or Python file that registers tasks"
+    _flag(parser, "--import", "Data.imports", "MODULE_OR_FILE", help, action="append")
+
+
+def _data(parser: Parser) -> None:
+    group = parser.add_argument_group("data (each may repeat)")
+    for name, binding, metavar, help in (
+        ("--task", "Data.tasks", "NAME", "a registered task or mixture"),
+        ("--pairs", "Data.pairs", "en:de=SRC,TGT", "translations: two aligned files, or a table"),
+        ("--examples", "Data.examples", "PREFIX=TABLE", "inputs and targets for any other task"),
+    ):
+        _flag(group, name, binding, metavar, help, action="append")
+    _imports(group)
+
+
+def _corpus(parser: Parser) -> None:
+    _flag(parser, "--corpus", "Data.corpus", "DIR", "unlabelled text, by language")
+
+
+def _training(parser: Parser) -> None:
+    group = parser.add_argument_group("training")
+    start, length = group.add_mutually_exclusive_group(), group.add_mutually_exclusive_group()
+    _flag(start, "--model", "size", "SIZE", "tiny (the default), small, base, mt5_small, ...")
+    _flag(start, "--init", "JOB.init", "MODEL", "start from this model's weights")
+    _flag(length, "--steps", "Training.steps", "N", "train for this many steps", type=int)
+    _flag(length, "--minutes", "Training.minutes", "M", "or for this long", type=float)
+    _flag(group, "--vocab", "VocabularySettings.file", "FILE", "a vocabulary; else one is trained")
+    help = "validation data; else some is held out"
+    _flag(group, "--valid", "Data.valid", "en:de=SRC,TGT", help, action="append")
+    _flag(group, "--objective", "objective", "NAME", "for the corpus: span_corruption")
+    help = "of the mixture: 1 is proportional; the default is 3.33"
+    _flag(group, "--temperature", "Mixing.temperature", "T", help, type=float)
+    _flag(group, "--seed", "Training.seed", "N", "for weights, data order and noise", type=int)
+    for name, help in (("checkpoint", "steps between saves"), ("log", "steps between log lines")):
+        _flag(group, f"--{name}-every", f"Training.{name}_every", "STEPS", help, type=int)
+
+
+def _decoding(parser: Parser) -> None:
+    group = parser.add_argument_group("decoding")
+    _switch(group, "--sample", "Decoding.sample", "draw outputs at random")
+    for field, metavar, kind, help in (
+        ("beams", "K", int, "beam search; the default, 1, is greedy"),
+        ("length_penalty", "A", float, "T5's length penalty for beams (0.6)"),
+        ("n_best", "N", int, "outputs for each input, with --json"),
+        ("min_length", "N", int, "fewest output tokens"),
+        ("max_length", "N", int, "most output tokens; by default it follows the input"),
+        ("max_input_length", "N", int, "longer inputs are cut and counted (2048)"),
+        ("no_repeat_ngram", "N", int, "never repeat a run of N tokens"),
+        ("temperature", "T", float, "for --sample"),
+        ("top_k", "K", int, "sample among the K likeliest tokens"),
+        ("top_p", "P", float, "sample among the likeliest tokens that reach this probability"),
+        ("seed", "N", int, "for --sample"),
+        ("batch_size", "N", int, "inputs decoded at once"),
+    ):
+        _flag(group, f"--{field.replace('_', '-')}", f"Decoding.{field}", metavar, help, type=kind)
+    _flag(group, "--dtype", "JOB.dtype", "TYPE", "float32 (the default) or bfloat16")
+
+
+def _zero_shot(parser: Parser) -> None:
+    _switch(parser, "--zero-shot", "JOB.zero_shot", "allow a direction that was never trained")
+
+
+def _clean(parser: Parser) -> None:
+    help = "JSON lines, text or WET: files, folders or patterns"
+    parser.add_argument("JOB.inputs", metavar="INPUT", nargs="+", help=help)
+    help = "keep only these languages"
+    _flag(parser, "--languages", "JOB.languages", "de,zh", help, type=lambda text: text.split(","))
+
+
+def _vocab(parser: Parser) -> None:
+    _flag(parser, "--size", "VocabularySettings.size", "N", "pieces, sentinels aside", type=int)
+    help = "for sampling languages (3.33)"
+    _flag(parser, "--temperature", "VocabularySettings.temperature", "T", help, type=float)
+
+
+def _run(parser: Parser) -> None:
+    parser.add_argument("files", metavar="FILE.gin", nargs="+", help="one of them sets JOB")
+
+
+def _evaluate(parser: Parser) -> None:
+    _flag(parser, "--split", "JOB.split", "S", "of registered tasks (validation)")
+    _flag(parser, "--limit", "JOB.limit", "N", "score only the first N examples", type=int)
+
+
+def _translate(parser: Parser) -> None:
+    _flag(parser, "--from", "JOB.source", "LANGUAGE", "such as en", required=True)
+    _flag(parser, "--to", "JOB.target", "LANGUAGE", "such as de", required=True)
+    _switch(parser, "--no-split", "JOB.split", "take each line whole, not by sentence", False)
+
+
+_RUN = _out("RUN", "the run's folder; the same command resumes it")
+
+# Name: the job, what it does, an example, and its arguments.
+_COMMANDS: dict[str, tuple[str | None, str, str, list[Callable[[Parser], None]]]] = {
+    "demo": (
+        "Demo",
+        "run the whole pipeline on text from installed packages",
+        "--out t2t-demo",
+        [_out("DIR", "where to work (t2t-demo)", required=False)],
+    ),
+    "clean": (
+        "Clean",
+        "turn a crawl into a corpus, by language",
+        "crawl/*.warc.wet.gz --out corpus --languages de,zh",
+        [_clean, _out("DIR", "a new folder for the corpus")],
+    ),
+    "vocab": (
+        "TrainVocabulary",
+        "train a SentencePiece vocabulary",
+        "--corpus corpus --size 32000 --out vocabulary.model",
+        [_corpus, _data, _vocab, _out("FILE", "the vocabulary to write")],
+    ),
+    "pretrain": (
+        "Pretrain",
+        "pre-train on a corpus",
+        "--corpus corpus --model tiny --minutes 10 --out runs/pre",
+        [_corpus, _RUN, _data, _training],
+    ),
+    "finetune": (
+        "Finetune",
+        "train on translations and other tasks",
+        "--pairs en:de=train.en,train.de --minutes 5 --out runs/de",
+        [_corpus, _RUN, _data, _training],
+    ),
+    "run": (
+        None,
+        "run the job that gin files describe",
+        "runs/de/config.gin --out runs/again",
+        [_run, _corpus, _out("DIR", "where the job writes", required=False), _data, _training],
+    ),
+    "evaluate": (
+        "Evaluate",
+        "score a model",
+        "runs/de --pairs en:de=test.en,test.de --beams 4",
+        [_model, _data, _evaluate, _zero_shot, _decoding],
+    ),
+    "generate": (
+        "Generate",
+        "answer each line of standard input",
+        "runs/qa < questions.txt",
+        [_model, _decoding],
+    ),
+    "translate": (
+        "Translate",
+        "translate each line of standard input",
+        "runs/de --from en --to de --beams 4 < text.en",
+        [_model, _translate, _zero_shot, _decoding],
+    ),
+    "export": (
+        "Export",
+        "write a model for transformers and CTranslate2",
+        "runs/de --out exported",
+        [_model, _out("DIR", "a new folder")],
+    ),
+    "trim": (
+        "Trim",
+        "cut a model's vocabulary down to what your data needs",
+        "google/mt5-small --pairs en:de=train.en,train.de --out runs/trimmed",
+        [_model, _corpus, _data, _out("RUN", "a new folder")],
+    ),
+    "tasks": (
+        "ListTasks",
+        "list the registered tasks and mixtures",
+        "--import my_tasks.py",
+        [_imports],
+    ),
+}
+
+
+def make_parser() -> Parser:
+    parser = Parser(prog="t2t", description="Multilingual text-to-text training.")
+    parser.add_argument("--version", action="version", version=metadata.version("t2t"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (job, summary, example, adders) in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"example:\n  t2t {name} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        command.set_defaults(job=job)
+        for add in adders:
+            add(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+        _flag(command, "--config", "configs", "FILE.gin", "more settings", action="append")
+        _flag(
+            command, "--set", "bindings", "BINDING", "such as Training.dropout=0.1", action="append"
+        )
+    return parser

@@ -1,0 +1,63 @@
+"""The `t2t` command: turns flags into gin bindings, builds the job and runs it."""
+
+import io
+import json
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from t2t.arguments import make_parser
+from t2t.errors import UserError, require_one_of
+
+
+def _build_job(given: dict[str, Any]) -> Any:
+    from t2t import config  # Only now, so that --help is quick.
+
+    flags = {name: value for name, value in given.items() if "." in name}
+    if "Training.minutes" in flags:
+        flags["Training.steps"] = None  # Else the steps of a replayed config.gin would win.
+    if given["json"] and given["job"] in ("Generate", "Translate"):
+        flags["JOB.json"] = True
+    if "objective" in given:
+        from t2t.data.objectives import OBJECTIVES
+
+        require_one_of("objective", given["objective"], OBJECTIVES)
+        flags["JOB.objective"] = OBJECTIVES[given["objective"]]()
+    sizes = [config.model_file(given["size"])] if "size" in given else []
+    gin_files = [*given.get("files", ()), *sizes, *given.get("configs", ())]
+    return config.build_job(given["job"], gin_files, flags, given.get("bindings", ()))
+
+
+def _prepare_process() -> None:
+    from t2t.files import cache_folder
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    logging.getLogger("absl").setLevel(logging.ERROR)
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parsed = vars(make_parser().parse_args(arguments))
+    given = {name: value for name, value in parsed.items() if value is not None or name == "job"}
+    try:
+        _prepare_process()
+        job = _build_job(given)
+        if (result := job.run()) is not None:
+            print(json.dumps(result, ensure_ascii=False) if given["json"] else job.show(result))
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError) as error:
+        # gin appends where it was called from, which means nothing to the user.
+        print(
+            f"t2t: {str(error).partition('  In call to configurable')[0].rstrip()}", file=sys.stderr
+        )
+        return 1
+    except KeyboardInterrupt:
+        print("t2t: interrupted.", file=sys.stderr)
+        return 130
+    return 0

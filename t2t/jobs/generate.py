@@ -1,0 +1,75 @@
+"""`t2t generate` and `t2t translate`: a line in, a line out."""
+
+import dataclasses
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+
+from t2t import files
+from t2t.decoding.settings import Decoding
+from t2t.errors import require
+from t2t.inference import Output
+from t2t.languages import language_tag
+from t2t.loading import load
+
+_LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Generate:
+    model: str
+    json: bool = False
+    dtype: str = "float32"
+    decoding: Decoding = dataclasses.field(default_factory=Decoding)
+
+    def _answerer(self) -> Callable[[Iterable[str]], Iterator[list[Output]]]:
+        model = load(self.model, dtype=self.dtype)
+        return lambda lines: model.stream(lines, **vars(self.decoding))
+
+    def run(self) -> None:
+        """Reads standard input and writes standard output."""
+        require(
+            self.json or self.decoding.n_best == 1,
+            "Several outputs do not fit one line for each input. Add --json.",
+        )
+        answer = self._answerer()
+        lines = files.decode_lines(sys.stdin.buffer, "standard input")
+        if self.json:
+            _print_json(answer(lines))
+            return
+        # Someone at a keyboard waits for each answer; a file is sorted into batches.
+        for group in ([line] for line in lines) if sys.stdin.isatty() else [lines]:
+            for outputs in answer(group):
+                print(_LINE_BREAK.sub(" ", outputs[0].text), flush=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Translate(Generate):
+    source: str
+    target: str
+    zero_shot: bool = False
+    split: bool = True
+
+    def _answerer(self) -> Callable[[Iterable[str]], Iterator[list[Output]]]:
+        languages = {"source": language_tag(self.source), "target": language_tag(self.target)}
+        model = load(self.model, dtype=self.dtype)
+        model.translation_prefix(**languages, zero_shot=self.zero_shot)  # Refuse before reading.
+        options = {
+            **languages,
+            "zero_shot": self.zero_shot,
+            "split": self.split,
+            **vars(self.decoding),
+        }
+        return lambda lines: model.stream_translations(lines, **options)
+
+
+def _print_json(results: Iterator[list[Output]]) -> None:
+    """One object, written as it comes: {"outputs": [{"text", "score", "n_best"}, ...]}."""
+    print('{"outputs": [', end="")
+    for number, outputs in enumerate(results):
+        entry = outputs[0]._asdict()
+        if len(outputs) > 1:
+            entry["n_best"] = [output._asdict() for output in outputs]
+        print("," * bool(number) + "\n" + json.dumps(entry, ensure_ascii=False), end="", flush=True)
+    print("\n]}")
