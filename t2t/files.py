@@ -41,9 +41,9 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise UserError(f"{path} is unreadable, damaged or cut short: {error}") from None
 
 
-def decode_lines(stream: IO[bytes], name: object) -> Iterator[str]:
+def decode_lines(stream: IO[bytes], name: object, first: int = 1) -> Iterator[str]:
     """Only a line feed ends a line. CRLF and a byte-order mark change nothing."""
-    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
+    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), first):
         if len(raw) > MAX_LINE_BYTES:
             raise UserError(f"{name}, line {number}: longer than {MAX_LINE_BYTES >> 20} MiB.")
         try:

@@ -1,6 +1,7 @@
 """A loaded model: text in, text or scores out."""
 
 import collections
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,6 @@ from t2t.console import log
 from t2t.decoding.runner import Runner
 from t2t.decoding.settings import Decoding
 from t2t.errors import UserError, require
-from t2t.files import in_chunks
 from t2t.languages import language_tag, translation_prefix
 from t2t.models.transformer import Transformer
 from t2t.sentences import Sentence, join_sentences, split_sentences
@@ -17,6 +17,10 @@ from t2t.stored_model import StoredModel
 
 # Texts that are sorted by length together. More would delay the first output and gain little.
 CHUNK = 4096
+
+
+class Pause(str):
+    """In a stream, this is no text. It asks for the answers so far."""
 
 
 class Output(NamedTuple):
@@ -33,9 +37,22 @@ class _Losses(collections.Counter[str]):
                 log.warning(what.format(f"{count:,}"))
 
 
-def _as_texts(texts: Iterable[str]) -> Iterable[str]:
+def _as_texts(texts: Iterable[str]) -> Iterator[str]:
     require(not isinstance(texts, str), "Expected a list of texts, not one: pass [text].")
-    return texts
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise UserError(f"Item {index} should be text, but is {text!r:.40}.")
+        yield text
+
+
+def _numbered_chunks(texts: Iterable[str]) -> Iterator[list[tuple[int, str]]]:
+    chunk, numbers = [], itertools.count()
+    for text in itertools.chain(_as_texts(texts), [Pause()]):
+        if not isinstance(text, Pause):
+            chunk.append((next(numbers), text))
+        if chunk and (isinstance(text, Pause) or len(chunk) == CHUNK):
+            yield chunk
+            chunk = []
 
 
 class Model:
@@ -87,7 +104,7 @@ class Model:
     ) -> Iterator[list[Output]]:
         """The `n_best` outputs and their scores for each text, in order, in bounded memory."""
         settings, losses = Decoding(**options), _Losses()
-        for chunk in in_chunks(enumerate(_as_texts(texts)), CHUNK):
+        for chunk in _numbered_chunks(texts):
             wanted = {(number, 0): text for number, text in chunk if text.strip()}
             found = self._decode(wanted, settings, blanks, losses)
             yield from (found.get((number, 0), [Output("", 0.0)]) for number, _ in chunk)
@@ -107,7 +124,7 @@ class Model:
         settings, losses = Decoding(**options), _Losses()
         source, target = language_tag(source), language_tag(target)
         prefix = self.translation_prefix(source, target, zero_shot=zero_shot)
-        for chunk in in_chunks(enumerate(_as_texts(texts)), CHUNK):
+        for chunk in _numbered_chunks(texts):
             parts = {
                 number: split_sentences(text, source) if split else [Sentence(text, "")]
                 for number, text in chunk

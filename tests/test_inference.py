@@ -1,4 +1,8 @@
+import itertools
 import json
+import select
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -50,6 +54,23 @@ def test_a_line_out_for_each_line_in(trained_run):
     out = run_cli("translate", trained_run, "--from", "EN", "--to", "German", stdin=typed)
     assert out == "eins zwei.\n\n\nsechs vier neun.\ndrei fünf.\n"
     assert "line 2: byte 0xff" in cli_error("generate", trained_run, stdin=b"one\n\xff\n")
+
+
+def test_a_line_is_answered_while_input_is_still_open(trained_run):
+    command = [sys.executable, "-m", "t2t", "translate", trained_run, "--from", "en", "--to", "de"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as child:
+        child.stdin.write(b"one two.\n")
+        assert select.select([child.stdout], [], [], 120)[0]
+        assert child.stdout.readline() == b"eins zwei.\n"
+
+
+def test_a_stream_is_answered_in_order_across_chunks(model, monkeypatch):
+    monkeypatch.setattr("t2t.inference.CHUNK", 3)
+    sources, targets = zip(*number_pairs("de")[:7], strict=True)
+    results = model.stream_translations(itertools.cycle(sources), **TO_GERMAN)
+    assert tuple(outputs[0].text for outputs in itertools.islice(results, 7)) == targets
 
 
 def test_no_sentence_of_a_paragraph_is_dropped(model):

@@ -7,7 +7,7 @@ import numpy as np
 
 from t2t.batch import EOS_ID
 from t2t.errors import require
-from t2t.vocabulary import Vocabulary
+from t2t.vocabulary import ByteVocabulary, Vocabulary
 
 Features = dict[str, np.ndarray]
 
@@ -53,7 +53,7 @@ class SpanCorruption:
     """
 
     noise_density: float = 0.15
-    mean_span_length: float = 3.0
+    mean_span_length: float | None = None  # None is 3 pieces, or 20 bytes as in ByT5.
 
     def __post_init__(self) -> None:
         require(
@@ -61,16 +61,17 @@ class SpanCorruption:
             f"noise_density must be between 0 and 1, got {self.noise_density}.",
         )
         require(
-            self.mean_span_length >= 1,
+            self.mean_span_length is None or self.mean_span_length >= 1,
             f"mean_span_length must be at least 1, got {self.mean_span_length}.",
         )
 
-    def _counts(self, length: int) -> tuple[int, int]:
+    def _counts(self, length: int, vocabulary: Vocabulary) -> tuple[int, int]:
         """Noise tokens and spans. One token alone is kept, and its blank is empty."""
         if length < 2:
             return 0, length
         noise = min(max(round(length * self.noise_density), 1), length - 1)
-        return noise, min(max(round(noise / self.mean_span_length), 1), length - noise)
+        span = self.mean_span_length or (20 if isinstance(vocabulary, ByteVocabulary) else 3)
+        return noise, min(max(round(noise / span), 1), length - noise)
 
     def _sentinels(self, spans: int, vocabulary: Vocabulary) -> np.ndarray:
         require(
@@ -83,14 +84,14 @@ class SpanCorruption:
 
     def window_lengths(self, input_length: int, vocabulary: Vocabulary) -> tuple[int, int]:
         def inputs(length: int) -> int:
-            noise, spans = self._counts(length)
+            noise, spans = self._counts(length, vocabulary)
             return length - noise + spans + 1
 
         require(input_length >= 3, f"Span corruption needs inputs of 3 tokens, not {input_length}.")
         length = 2
         while inputs(length + 1) <= input_length:
             length += 1
-        noise, spans = self._counts(length)
+        noise, spans = self._counts(length, vocabulary)
         self._sentinels(spans, vocabulary)
         return length, noise + spans + 1
 
@@ -99,7 +100,7 @@ class SpanCorruption:
     ) -> Features:
         tokens = features["tokens"]
         rows, length = tokens.shape
-        noise, spans = self._counts(length)
+        noise, spans = self._counts(length, vocabulary)
         sentinels = self._sentinels(spans, vocabulary)
         kept_starts = _span_starts(rows, length - noise, spans, rng)
         noise_starts = _span_starts(rows, noise, spans, rng)

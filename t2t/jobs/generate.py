@@ -1,15 +1,18 @@
 """`t2t generate` and `t2t translate`: a line in, a line out."""
 
 import dataclasses
+import io
 import json
 import re
+import select
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from t2t import files
 from t2t.decoding.settings import Decoding
 from t2t.errors import require
-from t2t.inference import Output
+from t2t.inference import Output, Pause
 from t2t.languages import language_tag
 from t2t.loading import load
 
@@ -34,13 +37,11 @@ class Generate:
             "Several outputs do not fit one line for each input. Add --json.",
         )
         answer = self._answerer()
-        lines = files.decode_lines(sys.stdin.buffer, "standard input")
+        results = answer(_arriving_lines(sys.stdin.buffer))
         if self.json:
-            _print_json(answer(lines))
-            return
-        # Someone at a keyboard waits for each answer; a file is sorted into batches.
-        for group in ([line] for line in lines) if sys.stdin.isatty() else [lines]:
-            for outputs in answer(group):
+            _print_json(results)
+        else:
+            for outputs in results:
                 print(_LINE_BREAK.sub(" ", outputs[0].text), flush=True)
 
 
@@ -62,6 +63,25 @@ class Translate(Generate):
             **vars(self.decoding),
         }
         return lambda lines: model.stream_translations(lines, **options)
+
+
+def _more_is_coming(stream: Any) -> bool:
+    try:
+        return bool(select.select([stream], [], [], 0.05)[0])
+    except OSError:  # On Windows, only a socket can be asked.
+        return not stream.isatty()
+
+
+def _arriving_lines(stream: Any) -> Iterator[str]:
+    """With a pause whenever input stops: a person or a program may be waiting for the answers."""
+    number = 1
+    while block := stream.read1(2**20):
+        if not block.endswith(b"\n"):
+            block += stream.readline(files.MAX_LINE_BYTES)
+        yield from files.decode_lines(io.BytesIO(block), "standard input", number)
+        number += block.count(b"\n")
+        if not _more_is_coming(stream):
+            yield Pause()
 
 
 def _print_json(results: Iterator[list[Output]]) -> None:

@@ -29,7 +29,7 @@ def seconds_per_step(
         batch = next(batches)
         jax.block_until_ready(result)
         times.append(time.monotonic() - started)
-    return statistics.mean(times[1:][-max(1, len(times) * 3 // 4) :]), state
+    return statistics.median(times[1:]), state
 
 
 def seconds_of(work: Callable[[], object]) -> float:

@@ -38,7 +38,7 @@ def test_lengths_are_t5s(vocabulary, inputs, lengths):
 
 
 def test_lengths_are_byt5s():
-    assert SpanCorruption(mean_span_length=20).window_lengths(1024, ByteVocabulary()) == (1193, 189)
+    assert SpanCorruption().window_lengths(1024, ByteVocabulary()) == (1193, 189)
 
 
 @pytest.mark.parametrize("settings", [{}, {"noise_density": 0.9, "mean_span_length": 1}])
@@ -69,4 +69,4 @@ def test_too_few_sentinels_is_an_error(vocabulary):
     with pytest.raises(UserError, match="needs 101 sentinels"):
         SpanCorruption().window_lengths(1812, vocabulary)
     with pytest.raises(UserError, match="has 11"):
-        _corrupt(np.full((1, 1000), 5), ByteVocabulary())
+        _corrupt(np.full((1, 1000), 5), ByteVocabulary(), mean_span_length=3)
