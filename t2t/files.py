@@ -29,9 +29,14 @@ def file_format(path: Path) -> str:
     return plain_name(path).suffix.lower().removeprefix(".")
 
 
+def require_file(path: Path) -> None:
+    require(path.exists(), f"{path}: there is no such file.")
+    require(path.is_file(), f"{path} is a folder or a pipe. Give a file, which can be read twice.")
+
+
 @contextlib.contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    require(path.is_file(), f"{path}: there is no such file.")
+    require_file(path)
     try:
         with xopen(path, "rb", threads=0) as stream:
             yield stream

@@ -11,7 +11,7 @@ import xxhash
 
 from t2t import files
 from t2t.data.tables import Direction, read_table
-from t2t.errors import UserError, require
+from t2t.errors import UserError
 
 # A document, or an input and its target.
 Record = tuple[str, ...]
@@ -27,7 +27,7 @@ class Source(Protocol):
 def _stamp(source: object, *paths: Path) -> str:
     """A fingerprint without reading. No program can set a file's change time back."""
     for path in paths:
-        require(path.is_file(), f"{path}: there is no such file.")
+        files.require_file(path)
     stats = [(str(path.resolve()), path.stat()) for path in paths]
     return repr((source, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]))
 

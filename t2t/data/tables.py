@@ -21,6 +21,7 @@ _COLUMN_NAMES = (
     ("input", "output"),
     ("text", "label"),
 )
+_OPENING_ROWS = 20
 # What a spreadsheet makes of a cell that holds a quote.
 _SPREADSHEET_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)+"')
 
@@ -91,25 +92,27 @@ def _csv_rows(path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 def _delimited_pairs(path: Path, direction: Direction | None) -> Iterator[tuple[str, str]]:
     is_csv = files.file_format(path) == "csv"
     if is_csv:
-        first_line = next(filter(str.strip, files.read_lines(path)), "")
-        rows = _csv_rows(path, max(",;\t", key=first_line.count))
+        opening = itertools.islice(files.read_lines(path), _OPENING_ROWS)
+        header_line = next((line for line in opening if re.search(r"\w\W*[,;\t]\W*\w", line)), "")
+        rows = _csv_rows(path, max(",;\t", key=header_line.count))
     else:
         rows = _tsv_rows(path)
     rows = (row for row in rows if any(map(str.strip, row[1])))
-    if (first := next(rows, None)) is None:
+    opening_rows = list(itertools.islice(rows, _OPENING_ROWS))
+    if not opening_rows:
         return
-    number, header = first
-    columns = _find_columns(header, direction)
+    # Rows of one cell may be a title above the header.
+    at = next((i for i, (_, cells) in enumerate(opening_rows) if sum(map(bool, cells)) > 1), 0)
+    number, header = opening_rows[at]
+    columns, start = _find_columns(header, direction), at + 1
     if columns is None:
         # Two columns need no header, unless the first row looks like one for other languages.
         if is_csv or len(header) != 2 or all(map(find_language, header)):
             raise _no_columns(f"{path}, line {number}", header, direction)
-        columns, rows = (0, 1), (row for row in itertools.chain([first], rows))
-    for number, cells in rows:
+        columns, start = (0, 1), 0
+    for number, cells in itertools.chain(opening_rows[start:], rows):
         if len(cells) < len(header) or any(cells[len(header) :]):
-            raise UserError(
-                f"{path}, line {number}: {len(cells)} columns, but the first row has {len(header)}."
-            )
+            raise UserError(f"{path}, line {number}: {len(cells)} columns, not {len(header)}.")
         yield cells[columns[0]], cells[columns[1]]
 
 

@@ -24,10 +24,11 @@ def fill(settings: _Settings, **defaults: Any) -> _Settings:
 
 
 def window_inputs(info: ModelInfo) -> int:
-    """A small model learns as much from short windows, and attends over them much faster."""
+    """A small model in a short run only learns to find a blank's context among a few blanks."""
+    width = info.config.d_model
     if isinstance(info.vocabulary, ByteVocabulary):
-        return 1024
-    return 128 if info.config.d_model <= 256 else 512
+        return 128 if width <= 128 else 1024
+    return 32 if width <= 128 else 128 if width <= 256 else 512
 
 
 def complete_mixing(mixing: Mixing, *, pretraining: bool) -> Mixing:
@@ -77,7 +78,7 @@ def with_learning_rate(
     # Longer runs want lower rates. Adafactor's steps grow with the weights, so it most of all.
     rate = 0.02 * min(1.0, 1500 / steps) ** (0.5 if optimizer.name == "adafactor" else 0.3)
     if not new:
-        rate /= 3  # Steps are relative to the weights, and training has made those larger.
+        rate /= 2  # Steps are relative to the weights, and training has made those larger.
     if optimizer.name != "muon":
         # An orthogonal update has the same effect at any width. An elementwise one has more.
         rate *= min(1.0, 128 / info.config.d_model) ** 0.5

@@ -25,6 +25,7 @@ from t2t.data.tasks import (
     translation_task,
 )
 from t2t.errors import UserError, require
+from t2t.files import require_file
 from t2t.languages import find_language, language_tag
 
 
@@ -102,11 +103,10 @@ def _split(entry: str) -> tuple[str, list[Path]]:
     commas = [match.start() for match in re.finditer(",", value)]
     readings = [[value], *([value[:at], value[at + 1 :]] for at in commas)]
     paths = [[Path(os.path.expanduser(name)) for name in reading] for reading in readings]
-    for reading in paths:
-        if all(path.is_file() for path in reading):
-            return key, reading
-    missing = next(path for path in paths[min(1, len(commas))] if not path.is_file())
-    raise UserError(f"{missing}: there is no such file.")
+    found = next((r for r in paths if all(map(Path.exists, r))), paths[min(1, len(commas))])
+    for path in found:
+        require_file(path)
+    return key, found
 
 
 def _direction(text: str) -> Direction:

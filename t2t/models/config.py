@@ -34,6 +34,7 @@ class ModelConfig:
     position_bias_per_layer: bool = False
     position_buckets: int = 32
     position_max_distance: int = 128
+    local_start: bool = True  # Fresh position biases favour near tokens. False is T5's random.
     norm_epsilon: float = 1e-6
     dtype: str = "float32"  # Of activations. Weights, norms and softmaxes stay float32.
 

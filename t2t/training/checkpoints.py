@@ -14,11 +14,9 @@ from t2t.training.step import TrainState
 class Checkpoints:
     def __init__(self, folder: Path, *, keep: int | None = None, read_only: bool = False) -> None:
         self._folder = folder
+        # orbax's own read_only option would log warnings into the user's program.
         options = ocp.CheckpointManagerOptions(
-            max_to_keep=keep,
-            create=not read_only,
-            read_only=read_only,
-            cleanup_tmp_directories=not read_only,
+            max_to_keep=keep, create=not read_only, cleanup_tmp_directories=not read_only
         )
         self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
 

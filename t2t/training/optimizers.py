@@ -26,7 +26,7 @@ class Optimizer:
     beta2: float = 0.99
     weight_decay: float = 0.0  # Of the projections, for each unit of learning rate.
     embedding_rate: float = 3.0  # Times the learning rate.
-    position_rate: float = 15.0  # Position biases start near zero and need to grow far.
+    position_rate: float = 2.0
 
     def __post_init__(self) -> None:
         if self.name is not None:

@@ -92,6 +92,12 @@ def test_fresh_weights_have_t5s_spread():
         assert params[name].std() == pytest.approx(spread, rel=0.03)
 
 
+def test_fresh_heads_look_at_both_neighbours():
+    module = PositionBias(ModelConfig(), causal=False)
+    bias = module.apply(module.init(jax.random.key(0), 41), 41)
+    assert (bias[:, 20].argmax(axis=1) - 20).tolist() == [-1, 1, -2, 2]
+
+
 def test_dropout_masks_are_unbiased_and_unrelated():
     ones = jnp.ones((400, 256))
     sites = [(1, "a"), (2, "a"), (3, "a"), (1, "b")]
