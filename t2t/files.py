@@ -86,7 +86,7 @@ def read_json_documents(path: Path) -> Iterator[dict[str, Any]]:
         if not isinstance(record.get("text"), str):
             raise UserError(
                 f'{path}, line {number}: expected a "text" field that holds a string; '
-                f"the fields are {', '.join(record) or 'missing'}."
+                f"found {record!r:.80}."
             )
         yield record
 

@@ -98,6 +98,8 @@ class Blend:
         for task in self.tasks:
             if not task.size:
                 log.warning(f"{task.name} has no text to train on.")
+            elif task.target_lengths.max() <= 1:
+                log.warning(f"Every target of {task.name} is empty.")
             if unknowns := sum(shard.unknowns for shard in task.shards):
                 log.warning(
                     f"The vocabulary lacks characters of {task.name}: {unknowns:,} runs of them "

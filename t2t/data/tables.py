@@ -76,10 +76,12 @@ def _tsv_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         yield number, cells
 
 
-def _csv_rows(path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _csv_rows(path: Path, header_line: str) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(files.MAX_LINE_BYTES)
     lines = (line + "\n" for line in files.read_lines(path))
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+    delimiter = max(",;\t", key=header_line.count)
+    spaced = f"{delimiter} " in header_line
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     start = 1
     try:
         for cells in reader:
@@ -94,7 +96,7 @@ def _delimited_pairs(path: Path, direction: Direction | None) -> Iterator[tuple[
     if is_csv:
         opening = itertools.islice(files.read_lines(path), _OPENING_ROWS)
         header_line = next((line for line in opening if re.search(r"\w\W*[,;\t]\W*\w", line)), "")
-        rows = _csv_rows(path, max(",;\t", key=header_line.count))
+        rows = _csv_rows(path, header_line)
     else:
         rows = _tsv_rows(path)
     rows = (row for row in rows if any(map(str.strip, row[1])))

@@ -13,7 +13,7 @@ from t2t.training.loop import step_inputs
 from t2t.training.settings import Training
 from t2t.training.step import TrainState, TrainStep
 
-_MARGIN = 0.97  # For checkpoints, and for steps that turn out slower than those timed.
+_MARGIN = 0.95  # For checkpoints, and for steps that turn out slower than those timed.
 
 
 def seconds_per_step(

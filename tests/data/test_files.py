@@ -19,7 +19,7 @@ PAIRS = [('say "hi", 007', "NA"), ("a\u2028b\x85c", "größer")]
             "a.tsv.gz",
             '\ufeffDE\tid\tEnglish\r\nNA\t1\tsay "hi", 007\r\n\t\t\r\ngrößer\t2\ta\u2028b\x85c',
         ),
-        ("a.csv", 'source,target\n"say ""hi"", 007",NA\n\na\u2028b\x85c,größer\n'),
+        ("a.csv", 'source, target\n"say ""hi"", 007", NA\n\na\u2028b\x85c,größer\n'),
         ("a.csv", 'My sentences\n;\nen;de\n"say ""hi"", 007";NA\na\u2028b\x85c;größer\n'),
         (
             "a.jsonl",
