@@ -51,7 +51,7 @@ def main() -> None:
         panel.minorticks_off()
         panel.grid(alpha=0.3)
     panels[-1].set_ylim(-0.05, max(1.0, panels[-1].get_ylim()[1]))
-    panels[0].legend(loc="lower left")
+    figure.legend(handles=panels[0].lines, loc="outside lower center", ncols=2)
     figure.savefig(arguments.out, dpi=110)
 
 
