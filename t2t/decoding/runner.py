@@ -27,9 +27,9 @@ class Hypothesis(NamedTuple):
     score: float
 
 
-def output_limit(input_length: int) -> int:
+def output_limit(input_length: int, settings: Decoding) -> int:
     """Generous, since a script that the vocabulary serves badly takes several times the tokens."""
-    return 3 * input_length + 64
+    return settings.max_length or 3 * input_length + 64 + settings.min_length
 
 
 @functools.partial(jax.jit, static_argnames=("model", "settings", "room"))
@@ -83,10 +83,7 @@ class Runner:
             )
             return [[drawn[i + c][0] for c in copies] for i in range(0, len(drawn), len(copies))]
 
-        limits = [
-            settings.max_length or output_limit(len(tokens)) + settings.min_length
-            for tokens in inputs
-        ]
+        limits = [output_limit(len(tokens), settings) for tokens in inputs]
         seeds = np.zeros((len(inputs), 2), np.uint32)
         if settings.sample:
             for seed, identity in zip(seeds, identities, strict=True):
@@ -104,7 +101,7 @@ class Runner:
                     return settings.batch_size or _rows_for(int(length * growth * settings.beams))
 
                 for items, rows, (length,) in batches(waiting, most_rows):
-                    longest = settings.max_length or output_limit(length) + settings.min_length
+                    longest = output_limit(length, settings)
                     room = min(int(length * growth) + settings.min_length, longest)
                     found = self._decode_batch(
                         padded([inputs[i] for i in items], rows, length),

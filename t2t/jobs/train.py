@@ -106,6 +106,7 @@ class _TrainingJob:
         per_step = blend.examples_per_batch(shape)
         trainer = job._trainer(blend, shape)
         params = trainer.place(weights)
+        del weights  # Else a second copy of a loaded model stays in memory for the whole run.
 
         def count_steps(training: Training) -> int:
             nonlocal params
