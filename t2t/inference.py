@@ -5,14 +5,18 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from jax.sharding import Mesh
+
 from t2t.batch import EOS_ID, UNK_ID
 from t2t.console import log
 from t2t.decoding.runner import Runner
 from t2t.decoding.settings import Decoding
 from t2t.errors import UserError, require
 from t2t.languages import language_tag, translation_prefix
+from t2t.models.stack import Execution
 from t2t.models.transformer import Transformer
 from t2t.sentences import Sentence, join_sentences, split_sentences
+from t2t.sharding import make_mesh
 from t2t.stored_model import StoredModel
 
 # Texts that are sorted by length together. More would delay the first output and gain little.
@@ -58,11 +62,12 @@ def _numbered_chunks(texts: Iterable[str]) -> Iterator[list[tuple[int, str]]]:
 class Model:
     """`t2t.load` gives one. Keyword options are the fields of `t2t.Decoding`, such as `beams=4`."""
 
-    def __init__(self, stored: StoredModel) -> None:
+    def __init__(self, stored: StoredModel, mesh: Mesh | None = None) -> None:
         self.info = stored.info
         self.step = stored.step
         self.vocabulary = stored.info.vocabulary
-        self._runner = Runner(Transformer(stored.info.config), stored.params, self.vocabulary)
+        network = Transformer(stored.info.config, Execution(mesh or make_mesh()))
+        self.runner = Runner(network, stored.params, self.vocabulary)
 
     def generate(self, texts: Iterable[str], **options: Any) -> list[str]:
         """An output for each text. `<extra_id_N>` in a text is a blank for the model to fill."""
@@ -89,7 +94,7 @@ class Model:
         longest = max(map(len, sides[0] + sides[1]), default=0)
         require(longest <= 8192, f"A text has {longest:,} tokens; scoring takes up to 8,192.")
         losses.report()
-        return self._runner.score(*sides)
+        return self.runner.score(*sides)
 
     def choose(self, inputs: Iterable[str], candidates: Iterable[Sequence[str]]) -> list[str]:
         """For each input, the likeliest of its own candidates."""
@@ -179,7 +184,7 @@ class Model:
         cut = f"{{}} inputs were cut to {limit:,} tokens. Raise --max-input-length to keep more."
         losses[cut] += sum(len(tokens) > limit for tokens in inputs)
         inputs = [[*tokens[:-1][: limit - 1], EOS_ID] for tokens in inputs]
-        found = self._runner.decode(inputs, settings, list(texts))
+        found = self.runner.decode(inputs, settings, list(texts))
         unfinished = "{} outputs reached the length limit unfinished. --max-length sets it."
         losses[unfinished] += sum(own[0].tokens[-1:] != [EOS_ID] for own in found)
         return {

@@ -131,7 +131,7 @@ def test_sentinels_only_fill_blanks_and_padding_rows_never_appear(babbler):
 
 def test_the_limit_follows_the_input_and_losses_are_counted(babbler, messages):
     inputs = [[5, 1], [5] * 30 + [1]]
-    found = babbler._runner.decode(inputs, t2t.Decoding(), [(0,), (1,)])
+    found = babbler.runner.decode(inputs, t2t.Decoding(), [(0,), (1,)])
     assert [len(own[0].tokens) for own in found] == [3 * 2 + 64, 3 * 31 + 64]
     babbler.generate(["one", "one " * 50], max_length=8, max_input_length=20)
     assert [message.split()[:2] for message in messages] == [["1", "inputs"], ["2", "outputs"]]

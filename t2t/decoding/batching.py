@@ -1,4 +1,4 @@
-"""Groups inputs of similar length into batches of few shapes, since each shape is compiled."""
+"""Rounds lengths and row counts up to few shapes, since each shape is compiled."""
 
 import collections
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,9 +8,18 @@ import numpy as np
 _SHORTEST_BUCKET = 32
 
 
-def bucket(length: int) -> int:
-    """The power of two that `length` is padded to."""
-    return max(_SHORTEST_BUCKET, 1 << (length - 1).bit_length())
+def bucket(length: int, per_doubling: int = 1) -> int:
+    """What `length` is padded to: with 1 step for each doubling, a power of two."""
+    whole = max(_SHORTEST_BUCKET, 1 << (length - 1).bit_length())
+    step = max(whole // 2 // per_doubling, 8) if per_doubling > 1 else whole
+    return -(-length // step) * step
+
+
+def fewer_rows(rows: int, items: int) -> int:
+    """`rows`, quartered as often as `items` still fit."""
+    while rows // 4 >= items:
+        rows //= 4
+    return rows
 
 
 def batches(
@@ -21,9 +30,7 @@ def batches(
     for item in sorted(lengths, key=lengths.__getitem__):
         groups[tuple(map(bucket, lengths[item]))].append(item)
     for shape, items in groups.items():
-        rows = most_rows(*shape)
-        while rows // 4 >= len(items):
-            rows //= 4
+        rows = fewer_rows(most_rows(*shape), len(items))
         for start in range(0, len(items), rows):
             yield items[start : start + rows], rows, shape
 

@@ -1,9 +1,9 @@
 """Runs a model on lists of token ids: batching, compiling and putting results back in order."""
 
+import collections
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
@@ -11,20 +11,16 @@ import numpy as np
 from t2t import sharding
 from t2t.batch import PAD_ID, UNK_ID, Batch
 from t2t.console import progress
-from t2t.decoding.batching import batches, padded
-from t2t.decoding.beam import decode_beams
-from t2t.decoding.constraints import Limits, Outcome
+from t2t.decoding.batching import batches, bucket, fewer_rows, padded
+from t2t.decoding.search import Limits
 from t2t.decoding.settings import Decoding
-from t2t.decoding.single import decode_single
-from t2t.errors import require
+from t2t.decoding.slots import Hypothesis, Request, Shape, Slots
 from t2t.models.losses import target_nll
 from t2t.models.transformer import Params, Transformer
 from t2t.vocabulary import Vocabulary
 
-
-class Hypothesis(NamedTuple):
-    tokens: list[int]  # They end in the end token, unless the limit came first.
-    score: float
+# Input tokens times parameters, past which less padding repays compiling more shapes on a CPU.
+_LARGE_JOB = 5e11
 
 
 def output_limit(input_length: int, settings: Decoding) -> int:
@@ -32,43 +28,37 @@ def output_limit(input_length: int, settings: Decoding) -> int:
     return settings.max_length or 3 * input_length + 64 + settings.min_length
 
 
-@functools.partial(jax.jit, static_argnames=("model", "settings", "room"))
-def _search(
-    params: Params,
-    inputs: jax.Array,
-    limits: Limits,
-    seeds: jax.Array,
-    model: Transformer,
-    settings: Decoding,
-    room: int,
-) -> Outcome:
-    apply = functools.partial(model.apply, {"params": params})
-    cache = apply(inputs, settings.beams, room, method=model.start_decoding)
-    step = functools.partial(apply, method=model.decode_step)
-    if settings.beams > 1:
-        return decode_beams(step, cache, limits, settings, room)  # type: ignore[arg-type]
-    return decode_single(step, cache, limits, settings, room, seeds)  # type: ignore[arg-type]
-
-
 @functools.partial(jax.jit, static_argnames="model")
 def _score(params: Params, inputs: jax.Array, targets: jax.Array, model: Transformer) -> jax.Array:
     batch = Batch(inputs, inputs != PAD_ID, targets, targets != PAD_ID)
-    return -target_nll(model, params, batch).sum(axis=1)
-
-
-def _rows_for(tokens: int) -> int:
-    """How many sequences of this cost to take at once."""
-    return max(1, min(64, 8192 // tokens)) * (1 if sharding.on_cpu() else 4)
+    return sharding.constrain(-target_nll(model, params, batch).sum(axis=1), model.execution.mesh)
 
 
 class Runner:
+    """On several hosts, each must make the same calls, and each gets all the results."""
+
     def __init__(self, model: Transformer, params: Params, vocabulary: Vocabulary) -> None:
-        self._model, self._params = model, jax.device_put(params)
-        ids = np.arange(model.config.vocab_size)
-        self._first_sentinel = vocabulary.size - vocabulary.sentinels
-        possible = (ids != PAD_ID) & ((ids != UNK_ID) | vocabulary.has_unknowns)
-        # Row 0 is for plain inputs, and row 1 for those with blanks to fill.
-        self._allowed = possible & (ids < np.array([[self._first_sentinel], [vocabulary.size]]))
+        mesh = model.execution.mesh
+        assert mesh is not None
+        self._model, self._params = model, sharding.place_weights(params, mesh)
+        self._parameters = sum(weights.size for weights in jax.tree.leaves(params))
+        self._scale = sharding.row_parts(mesh) * (1 if sharding.on_cpu() else 4)
+        self._vocabulary = vocabulary
+        self._banned = (PAD_ID,) if vocabulary.has_unknowns else (PAD_ID, UNK_ID)
+
+    def _rows_for(self, tokens: int, width: int = 1) -> int:
+        """How many inputs to take at once, if each has `width` sequences of this length."""
+        fitting = max(1, min(128, 8192 // tokens) // width, min(32 // width, 32768 // tokens))
+        return (1 << (fitting.bit_length() - 1)) * self._scale
+
+    def _limits(self, tokens: list[int], settings: Decoding, identity: Sequence[int]) -> Limits:
+        size, seed = self._vocabulary.size, np.zeros(2, np.uint32)
+        first_sentinel = size - self._vocabulary.sentinels
+        if settings.sample:
+            seed = np.random.SeedSequence([settings.seed, *identity]).generate_state(2)
+        # Only an input with blanks to fill may get sentinels back.
+        ids = size if max(tokens) >= first_sentinel else first_sentinel
+        return Limits(np.int32(output_limit(len(tokens), settings)), np.int32(ids), seed)
 
     def decode(
         self, inputs: Sequence[list[int]], settings: Decoding, identities: Sequence[Sequence[int]]
@@ -83,65 +73,57 @@ class Runner:
             )
             return [[drawn[i + c][0] for c in copies] for i in range(0, len(drawn), len(copies))]
 
-        limits = [output_limit(len(tokens), settings) for tokens in inputs]
-        seeds = np.zeros((len(inputs), 2), np.uint32)
-        if settings.sample:
-            for seed, identity in zip(seeds, identities, strict=True):
-                seed[:] = np.random.SeedSequence([settings.seed, *identity]).generate_state(2)
-
-        # Every step reads the whole cache, and a batch lasts as long as its longest output. So
-        # the first try has room for a usual output, and the few that need more are done again.
+        waiting = [
+            Request(number, tokens, self._limits(tokens, settings, identity))
+            for number, (tokens, identity) in enumerate(zip(inputs, identities, strict=True))
+        ]
+        # Every step reads the whole cache. So the first try has room for a usual output, and the
+        # few that need more are done again.
         results: dict[int, list[Hypothesis]] = {}
         growth = 1.5
         with progress(desc="Decoding", total=len(inputs), unit=" texts") as bar:
-            while len(results) < len(inputs):
-                waiting = {i: (len(x),) for i, x in enumerate(inputs) if i not in results}
-
-                def most_rows(length: int, growth: float = growth) -> int:
-                    return settings.batch_size or _rows_for(int(length * growth * settings.beams))
-
-                for items, rows, (length,) in batches(waiting, most_rows):
-                    longest = output_limit(length, settings)
-                    room = min(int(length * growth) + settings.min_length, longest)
-                    found = self._decode_batch(
-                        padded([inputs[i] for i in items], rows, length),
-                        np.pad([limits[i] for i in items], (0, rows - len(items))),
-                        np.resize(seeds[items], (rows, 2)),
-                        settings,
-                        room,
-                    )
-                    settled = {i: own for i, own in zip(items, found, strict=False) if own}
-                    results |= settled
-                    bar.update(len(settled))
+            while waiting:
+                for request, hypotheses in self._search(waiting, settings, growth):
+                    if hypotheses:
+                        results[request.number] = hypotheses
+                        bar.update()
+                waiting = [request for request in waiting if request.number not in results]
                 growth *= 4
-        return [results[index] for index in range(len(inputs))]
+        return [results[number] for number in range(len(inputs))]
 
-    def _decode_batch(
-        self,
-        inputs: np.ndarray,
-        max_lengths: np.ndarray,
-        seeds: np.ndarray,
-        settings: Decoding,
-        room: int,
-    ) -> list[list[Hypothesis]]:
-        """A row that needs more room gets no hypotheses."""
-        has_blanks = (inputs >= self._first_sentinel).any(axis=1)
-        allowed = self._allowed[has_blanks.astype(int) if has_blanks.any() else [0]]
-        # These act through the arrays, so other values need no new compilation.
-        traced = dataclasses.replace(settings, seed=0, max_length=None, batch_size=None)
-        limits = Limits(max_lengths, allowed)  # type: ignore[arg-type]
-        (tokens, scores), settled = jax.device_get(
-            _search(self._params, inputs, limits, seeds, self._model, traced, room)
-        )
-        require(not np.isnan(scores).any(), "The model gives NaN: its weights are not finite.")
-        return [
-            [
-                Hypothesis(output[output != PAD_ID].tolist(), float(score))
-                for rank, (output, score) in enumerate(zip(tokens[row], scores[row], strict=True))
-                if settled[row] and (rank == 0 or score > -np.inf)
-            ]
-            for row in range(len(inputs))
-        ]
+    def _search(
+        self, requests: list[Request], settings: Decoding, growth: float
+    ) -> Iterator[tuple[Request, list[Hypothesis]]]:
+        """Shortest first, in slots that grow with the inputs and shrink at the end."""
+        waiting = collections.deque(sorted(requests, key=lambda request: len(request.tokens)))
+        work = self._parameters * settings.beams * sum(len(r.tokens) for r in requests)
+        is_large = work > _LARGE_JOB and sharding.on_cpu()
+        slots = Slots(self._model, self._params, settings, self._banned)
+
+        def shape_for(length: int) -> Shape:
+            room = min(int(length * growth) + settings.min_length, output_limit(length, settings))
+            rows = settings.batch_size or self._rows_for(max(length, room // 2), settings.beams)
+            return Shape(fewer_rows(rows, len(waiting) + len(slots.holding)), length, room)
+
+        while waiting or slots.holding:
+            # Inputs enter in groups large enough to encode well, and small enough to idle little.
+            length = slots.shape.inputs
+            group = min(len(waiting), max(1, shape_for(length or 1).rows // 8))
+            if waiting:
+                length = max(length, bucket(len(waiting[group - 1].tokens)))
+            shape = shape_for(length)
+            size = max(1, shape.rows // 8)
+            if len(slots.holding) + (size if waiting else 0) > shape.rows:
+                yield from slots.advance(until=shape.rows - size)
+                continue
+            if shape != slots.shape:
+                slots.resize(shape)
+            if waiting:
+                entering = [waiting.popleft() for _ in range(min(size, group))]
+                longest = len(entering[-1].tokens)
+                slots.admit(entering, size, bucket(longest, 4) if is_large else length)
+            else:
+                yield from slots.advance(until=min(shape.rows // 4, len(slots.holding) - 1))
 
     def score(self, inputs: Sequence[list[int]], targets: Sequence[list[int]]) -> list[float]:
         """The summed log-probability of each target."""
@@ -149,10 +131,12 @@ class Runner:
             i: (len(a), len(b)) for i, (a, b) in enumerate(zip(inputs, targets, strict=True))
         }
         scores = np.zeros(len(inputs))
-        for items, rows, shape in batches(lengths, lambda *both: _rows_for(4 * max(both))):
-            arrays = (
-                padded([side[i] for i in items], rows, length)
-                for side, length in zip((inputs, targets), shape, strict=True)
-            )
-            scores[items] = np.asarray(_score(self._params, *arrays, self._model))[: len(items)]
+        with progress(desc="Scoring", total=len(inputs), unit=" texts") as bar:
+            for items, rows, shape in batches(lengths, lambda *n: self._rows_for(max(n), 4)):
+                arrays = (
+                    padded([side[i] for i in items], rows, length)
+                    for side, length in zip((inputs, targets), shape, strict=True)
+                )
+                scores[items] = np.asarray(_score(self._params, *arrays, self._model))[: len(items)]
+                bar.update(len(items))
         return scores.tolist()

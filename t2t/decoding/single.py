@@ -1,21 +1,11 @@
 """Greedy decoding and sampling: one hypothesis for each input."""
 
-from typing import Any, NamedTuple
-
 import jax
 import jax.numpy as jnp
 
-from t2t.batch import EOS_ID, PAD_ID
-from t2t.decoding.constraints import Found, Limits, Outcome, Step, next_log_probs
+from t2t.batch import EOS_ID
+from t2t.decoding.search import Found, Search, likeliest, written
 from t2t.decoding.settings import Decoding
-
-
-class _State(NamedTuple):
-    position: jax.Array
-    cache: Any
-    tokens: jax.Array  # [batch, 1, length]
-    scores: jax.Array  # [batch, 1]
-    done: jax.Array  # [batch, 1]
 
 
 def _keep_likeliest(probs: jax.Array, weights: jax.Array, total: jax.Array | int) -> jax.Array:
@@ -46,43 +36,25 @@ def sampling_probs(log_probs: jax.Array, settings: Decoding) -> jax.Array:
 def _draw(probs: jax.Array, seeds: jax.Array, position: jax.Array) -> jax.Array:
     """A token for each row, from that row's own seed, so that batching changes nothing."""
 
-    def noise(seed: jax.Array) -> jax.Array:
+    def noise(seed: jax.Array, position: jax.Array) -> jax.Array:
         key = jax.random.fold_in(jax.random.wrap_key_data(seed, impl="threefry2x32"), position)
         return jax.random.gumbel(key, probs.shape[1:])
 
-    return jnp.argmax(jnp.log(probs) + jax.vmap(noise)(seeds), axis=-1)
+    return jnp.argmax(jnp.log(probs) + jax.vmap(noise)(seeds, position), axis=-1)
 
 
-def decode_single(
-    step: Step,
-    cache: Any,
-    limits: Limits,
-    settings: Decoding,
-    length: int,
-    seeds: jax.Array,  # [batch, 2] of uint32. Greedy decoding ignores them.
-) -> Outcome:
+def advance_single(
+    search: Search, logits: jax.Array, log_z: jax.Array, settings: Decoding
+) -> Search:
     """Scores are summed log-probabilities."""
-    blank = jnp.zeros((len(limits.max_lengths), 1, length), jnp.int32)
-    max_lengths = limits.max_lengths[:, None]
-
-    def advance(state: _State) -> _State:
-        position = state.position
-        # At position 0 this reads the last column, which is still padding: the start token.
-        logits, cache = step(state.cache, state.tokens[:, :, position - 1], position, blank)
-        log_probs = next_log_probs(logits, state.tokens, position, limits, settings)
-        if settings.sample:
-            token = _draw(sampling_probs(log_probs, settings), seeds, position)
-        else:
-            token = jax.lax.top_k(log_probs[:, 0], 1)[1]
-        gain = jnp.take_along_axis(log_probs, token[..., None], axis=-1)[..., 0]
-        return _State(
-            position + 1,
-            cache,
-            state.tokens.at[:, :, position].set(jnp.where(state.done, PAD_ID, token)),
-            state.scores + jnp.where(state.done, 0, gain),
-            state.done | (token == EOS_ID) | (position + 1 >= max_lengths),
-        )
-
-    start = _State(jnp.int32(0), cache, blank, jnp.zeros(max_lengths.shape), max_lengths == 0)
-    end = jax.lax.while_loop(lambda s: ~s.done.all() & (s.position < length), advance, start)
-    return Outcome(Found(end.tokens, end.scores), end.done[:, 0])
+    if settings.sample:
+        token = _draw(sampling_probs(logits, settings), search.limits.seeds, search.position)
+        logit = jnp.take_along_axis(logits, token[..., None], axis=-1)[..., 0]
+    else:
+        logit, token = likeliest(logits[:, 0], 1)
+    tokens = written(search.live.tokens, search.position, token)
+    scores = search.live.scores + logit - log_z
+    ends = (token == EOS_ID) | (search.position + 1 >= search.limits.max_lengths)[:, None]
+    return search._replace(
+        live=Found(tokens, jnp.where(ends, -jnp.inf, scores)), finished=Found(tokens, scores)
+    )

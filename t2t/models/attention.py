@@ -23,7 +23,7 @@ def attention_weights(
     queries: jax.Array,  # [batch, heads, queries, d_kv]
     keys: jax.Array,  # [batch, heads, keys, d_kv]
     visible: jax.Array,  # [batch, queries, keys]
-    bias: jax.Array | None,  # [heads, queries, keys]
+    bias: jax.Array | None,  # [heads, queries, keys], perhaps for each row
 ) -> jax.Array:  # [batch, heads, queries, keys]
     # T5 does not divide by the square root of d_kv; the query kernel starts smaller instead.
     logits = jnp.einsum("bhqd,bhkd->bhqk", queries, keys, preferred_element_type=jnp.float32)

@@ -4,17 +4,25 @@ JAX's own generator costs far more than the mask is worth, in time and in compil
 integer operations on each element's index fuse into the surrounding loop instead.
 """
 
+import dataclasses
+import math
 import zlib
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 
-class Dropout(NamedTuple):
-    rate: float
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Dropout:
+    rate: float = dataclasses.field(metadata={"static": True})
     seed: jax.Array  # uint32, fresh for each batch.
+
+    def within(self, *site: str) -> "Dropout":
+        """With masks of its own."""
+        salt = np.uint32(zlib.crc32("/".join(site).encode()))
+        return Dropout(self.rate, _scramble(jnp.asarray(self.seed) ^ salt))
 
 
 def _scramble(bits: jax.Array) -> jax.Array:
@@ -28,8 +36,13 @@ def drop(x: jax.Array, dropout: Dropout | None, *site: str) -> jax.Array:
     """Zeroes a share of `x` and scales up the rest. Each `site` gets a mask of its own."""
     if dropout is None:
         return x
-    salt = dropout.seed ^ np.uint32(zlib.crc32("/".join(site).encode()))
-    index = jax.lax.iota(jnp.uint32, x.size).reshape(x.shape)
+    salt = dropout.within(*site).seed
+    # Axis by axis, so that each device works out the indices of its own part alone.
+    index = sum(
+        jax.lax.broadcasted_iota(jnp.uint32, x.shape, axis)
+        * np.uint32(math.prod(x.shape[axis + 1 :]) % 2**32)
+        for axis in range(x.ndim)
+    )
     # An odd multiplier that depends on the salt keeps two masks from being shifted copies.
     bits = _scramble(index * (salt | 1) + salt)
     keep = bits >= np.uint32(dropout.rate * 2**32)

@@ -72,5 +72,7 @@ class PositionBias(nn.Module):
         copies = jnp.tile(self._by_offset(length), length)[:, : length * width]
         return copies.reshape(-1, length, width)[:, :, length - 1 :]
 
-    def row(self, query: jax.Array, length: int) -> jax.Array:  # [heads, keys]
-        return jax.lax.dynamic_slice_in_dim(self._by_offset(length), length - 1 - query, length, 1)
+    def rows(self, queries: jax.Array, length: int) -> jax.Array:  # [batch, heads, keys]
+        """For one query in each row of a batch, at these positions."""
+        offsets = jnp.arange(length) - queries[:, None]
+        return jnp.take(self._by_offset(length), offsets + length - 1, axis=1).swapaxes(0, 1)

@@ -1,11 +1,14 @@
 """A stack of transformer layers: the encoder, or with cross-attention the decoder."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.sharding import Mesh
 
+from t2t import sharding
 from t2t.models.attention import Attention, KeysAndValues
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout, drop
@@ -13,21 +16,37 @@ from t2t.models.layers import FeedForward, Norm
 from t2t.models.positions import PositionBias
 
 
-class Source(NamedTuple):
-    """The encoder's output, as the decoder's layers read it."""
+class Execution(NamedTuple):
+    """How a model is computed. None of this changes its weights' layout or its results."""
 
-    layers: list[KeysAndValues]
+    mesh: Mesh | None = None
+    remat: bool = False  # Compute each layer again for the gradient, instead of keeping it.
+    scan_layers: bool = False  # Compile one layer and loop over it. Decoding steps never do.
+
+
+class Source(NamedTuple):
+    """The encoder's output, or for decoding each layer's keys and values of it."""
+
+    memory: jax.Array | list[KeysAndValues]
     visible: jax.Array  # [batch, queries or 1, input length]
 
 
 class Past(NamedTuple):
-    """Room for a decoder's own keys and values, filled up to `position`.
+    """Room for a decoder's own keys and values, filled up to each row's `position`.
 
     The hypotheses of one input share a row: slot `position * width + i` belongs to the i-th.
     """
 
     layers: list[KeysAndValues]
-    position: jax.Array
+    position: jax.Array  # [batch]
+
+
+def _store(earlier: jax.Array, new: jax.Array, position: jax.Array) -> jax.Array:
+    # Indexing only the leading axes lets the compiler write in place.
+    batch, heads, width, depth = new.shape
+    write = jax.vmap(jax.vmap(lambda x, y, at: x.at[at].set(y), in_axes=(0, 0, None)))
+    by_position = earlier.reshape(batch, heads, -1, width * depth)
+    return write(by_position, new.reshape(batch, heads, -1), position).reshape(earlier.shape)
 
 
 class Layer(nn.Module):
@@ -48,31 +67,38 @@ class Layer(nn.Module):
         x: jax.Array,  # [batch, length, d_model]
         visible: jax.Array,
         bias: jax.Array,
-        source: tuple[KeysAndValues, jax.Array] | None,
+        source: tuple[jax.Array | KeysAndValues, jax.Array] | None,
         past: tuple[KeysAndValues, jax.Array] | None,
         dropout: Dropout | None,
     ) -> tuple[jax.Array, KeysAndValues]:
         normed = self.self_attention_norm(x)
         own = self.self_attention.remember(normed)
         if past is not None:
-            earlier, position = past
-            slot = position * x.shape[1]
-            own = jax.tree.map(
-                lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, slot, axis=2),
-                earlier,
-                own,
-            )
+            own = jax.tree.map(functools.partial(_store, position=past[1]), past[0], own)
         update = self.self_attention(normed, own, visible, bias, dropout)
-        x += drop(update, dropout, *self.path, "after self-attention")
+        x += drop(update, dropout, "after self-attention")
         if source is not None:
-            update = self.cross_attention(self.cross_attention_norm(x), *source, None, dropout)
-            x += drop(update, dropout, *self.path, "after cross-attention")
+            memory, readable = source
+            if not isinstance(memory, KeysAndValues):
+                memory = self.cross_attention.remember(memory)
+            normed = self.cross_attention_norm(x)
+            update = self.cross_attention(normed, memory, readable, None, dropout)
+            x += drop(update, dropout, "after cross-attention")
         update = self.feed_forward(self.feed_forward_norm(x), dropout)
-        return x + drop(update, dropout, *self.path, "after feed-forward"), own
+        return x + drop(update, dropout, "after feed-forward"), own
+
+
+# Jitted, so that it is traced once for a whole stack.
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _apply_layer(layer: Layer, execution: Execution, params: Any, x: jax.Array, *rest: Any) -> Any:
+    apply = jax.checkpoint(layer.apply) if execution.remat else layer.apply
+    x, own = apply({"params": params}, x, *rest)
+    return sharding.constrain(x, execution.mesh, sharding.ROWS), own
 
 
 class Stack(nn.Module):
     config: ModelConfig
+    execution: Execution
     is_decoder: bool
 
     def setup(self) -> None:
@@ -83,8 +109,8 @@ class Stack(nn.Module):
         self.layer = [Layer(config, self.is_decoder) for _ in range(depth)]
         self.final_norm = Norm(config)
 
-    def read(self, encoded: jax.Array, visible: jax.Array) -> Source:
-        return Source([layer.cross_attention.remember(encoded) for layer in self.layer], visible)
+    def remember(self, encoded: jax.Array) -> list[KeysAndValues]:
+        return [layer.cross_attention.remember(encoded) for layer in self.layer]
 
     def __call__(
         self,
@@ -94,23 +120,54 @@ class Stack(nn.Module):
         past: Past | None = None,
         dropout: Dropout | None = None,
     ) -> tuple[jax.Array, list[KeysAndValues]]:
+        """The final states, and with `past`, each layer's keys and values so far."""
         queries, keys = x.shape[1], visible.shape[2]
         if past is None:
             biases = [table(keys) for table in self.position_bias]
         else:
-            rows = [table.row(past.position, keys // queries) for table in self.position_bias]
-            biases = [jnp.repeat(row, queries, axis=1)[:, None] for row in rows]
+            rows = [table.rows(past.position, keys // queries) for table in self.position_bias]
+            biases = [jnp.repeat(row, queries, axis=2)[:, :, None] for row in rows]
+        dropouts = [dropout and dropout.within(*layer.path) for layer in self.layer]
 
+        x = sharding.constrain(x, self.execution.mesh, sharding.ROWS)
         x = drop(x, dropout, *self.path, "input")
         remembered = []
-        for index, layer in enumerate(self.layer):
-            x, own = layer(
-                x,
-                visible,
-                biases[index % len(biases)],
-                None if source is None else (source.layers[index], source.visible),
-                None if past is None else (past.layers[index], past.position),
-                dropout,
-            )
-            remembered.append(own)
+        if self.execution.scan_layers and past is None and not self.is_initializing():
+            x = self._scan(x, visible, biases, source, dropouts)
+        else:
+            for index, layer in enumerate(self.layer):
+                x, own = self._callable(layer)(
+                    x,
+                    visible,
+                    biases[index % len(biases)],
+                    source and (source.memory[index] if past else source.memory, source.visible),
+                    past and (past.layers[index], past.position),
+                    dropouts[index],
+                )
+                remembered.append(own)
         return drop(self.final_norm(x), dropout, *self.path, "output"), remembered
+
+    def _unbound(self) -> Any:
+        layer = Layer(self.config, self.is_decoder, parent=None)
+        return functools.partial(_apply_layer, layer, self.execution)
+
+    def _callable(self, layer: Layer) -> Any:
+        if self.is_initializing():
+            return layer
+        return functools.partial(self._unbound(), layer.variables["params"])
+
+    def _scan(
+        self, x: jax.Array, visible: jax.Array, biases: list, source: Source | None, dropouts: list
+    ) -> jax.Array:
+        """Weights are stacked only here, so checkpoints and optimizers see the same layers."""
+        apply = self._unbound()
+
+        def step(x: jax.Array, own: tuple) -> tuple[jax.Array, None]:
+            params, dropout, bias = own
+            bias = biases[0] if bias is None else bias
+            return apply(params, x, visible, bias, source, None, dropout)[0], None
+
+        own_biases = biases if len(biases) > 1 else [None] * len(self.layer)
+        params = [layer.variables["params"] for layer in self.layer]
+        layers = zip(params, dropouts, own_biases, strict=True)
+        return jax.lax.scan(step, x, jax.tree.map(lambda *all: jnp.stack(all), *layers))[0]

@@ -1,5 +1,6 @@
 """The encoder-decoder."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -10,7 +11,7 @@ from t2t.batch import PAD_ID, Batch
 from t2t.models.attention import KeysAndValues
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout
-from t2t.models.stack import Past, Source, Stack
+from t2t.models.stack import Execution, Past, Source, Stack
 
 Params = dict[str, Any]
 
@@ -35,6 +36,7 @@ def _decoder_inputs(targets: jax.Array, segments: jax.Array) -> jax.Array:
 
 class Transformer(nn.Module):
     config: ModelConfig
+    execution: Execution = Execution()
 
     def setup(self) -> None:
         config = self.config
@@ -42,8 +44,8 @@ class Transformer(nn.Module):
         self.embedding = self.param("embedding", nn.initializers.normal(1.0), shape)
         if not config.tied_output:
             self.output = self.param("output", nn.initializers.normal(config.d_model**-0.5), shape)
-        self.encoder = Stack(config, is_decoder=False)
-        self.decoder = Stack(config, is_decoder=True)
+        self.encoder = Stack(config, self.execution, is_decoder=False)
+        self.decoder = Stack(config, self.execution, is_decoder=True)
 
     def __call__(self, batch: Batch, dropout: Dropout | None = None) -> tuple[jax.Array, jax.Array]:
         """Returns states [rows, length, d_model] and a matrix [vocabulary, d_model].
@@ -52,25 +54,22 @@ class Transformer(nn.Module):
         """
         segments = batch.target_segments
         encoded = self._encode(batch.inputs, batch.input_segments, dropout)
-        source = self.decoder.read(encoded, _same_example(segments, batch.input_segments))
+        source = Source(encoded, _same_example(segments, batch.input_segments))
         visible = jnp.tril(_same_example(segments, segments))
         embedded = self._embed(_decoder_inputs(batch.targets, segments))
         states, _ = self.decoder(embedded, visible, source, dropout=dropout)
         return self._read_out(states)
 
-    def start_decoding(self, inputs: jax.Array, width: int, length: int) -> DecodingCache:
-        """Encodes padded inputs, and makes room for `width` outputs of `length` tokens each."""
-        config = self.config
+    def read_inputs(self, inputs: jax.Array) -> Source:
+        """Encodes padded inputs for decoding."""
         real = inputs != PAD_ID
-        source = self.decoder.read(self._encode(inputs, real, None), real[:, None])
-        empty = jnp.zeros((len(inputs), config.heads, length * width, config.d_kv), config.dtype)
-        return DecodingCache(source, [KeysAndValues(empty, empty)] * config.decoder_layers)
+        return Source(self.decoder.remember(self._encode(inputs, real, None)), real[:, None])
 
     def decode_step(
         self,
         cache: DecodingCache,
         tokens: jax.Array,  # [batch, width]
-        position: jax.Array,
+        position: jax.Array,  # [batch]
         lineage: jax.Array,  # [batch, width, length]
     ) -> tuple[jax.Array, DecodingCache]:  # [batch, width, vocabulary]
         """The logits that follow `tokens`.
@@ -80,7 +79,7 @@ class Transformer(nn.Module):
         """
         batch, width, length = lineage.shape
         is_ancestor = lineage[..., None] == jnp.arange(width)
-        visible = is_ancestor & (jnp.arange(length) <= position)[:, None]
+        visible = is_ancestor & (jnp.arange(length) <= position[:, None])[:, None, :, None]
         states, past = self.decoder(
             self._embed(tokens),
             visible.reshape(batch, width, length * width),
@@ -102,6 +101,16 @@ class Transformer(nn.Module):
         return states, self.output
 
 
+def empty_cache(config: ModelConfig, rows: int, inputs: int, slots: int) -> DecodingCache:
+    """Room in each row for `inputs` tokens, and for `slots` tokens of all its hypotheses."""
+
+    def layers(length: int) -> list[KeysAndValues]:
+        empty = jnp.zeros((rows, config.heads, length, config.d_kv), config.dtype)
+        return [KeysAndValues(empty, empty)] * config.decoder_layers
+
+    return DecodingCache(Source(layers(inputs), jnp.zeros((rows, 1, inputs), bool)), layers(slots))
+
+
 def output_logits(states: jax.Array, matrix: jax.Array) -> jax.Array:
     return jnp.einsum(
         "...d,vd->...v", states, matrix.astype(states.dtype), preferred_element_type=jnp.float32
@@ -116,4 +125,14 @@ def initial_params(config: ModelConfig, seed: int | jax.Array) -> Params:
 
 
 def param_shapes(config: ModelConfig) -> Params:
-    return jax.eval_shape(lambda: initial_params(config, 0))
+    # Tracing is slow and layers are alike, so one of each stack stands for all.
+    shallow = dataclasses.replace(config, encoder_layers=1, decoder_layers=1)
+    shapes = jax.eval_shape(lambda: initial_params(shallow, 0))
+    for name, depth in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
+        for part in ("layer", "position_bias")[: 1 + config.position_bias_per_layer]:
+            shapes[name] |= {f"{part}_{index}": shapes[name][f"{part}_0"] for index in range(depth)}
+    return jax.tree.map(lambda shape: shape, shapes)
+
+
+def parameter_count(config: ModelConfig) -> int:
+    return sum(shape.size for shape in jax.tree.leaves(param_shapes(config)))

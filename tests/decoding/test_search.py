@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from t2t.decoding.beam import decode_beams
-from t2t.decoding.constraints import Limits
+from t2t.decoding.beam import advance_beams
+from t2t.decoding.search import Limits, likeliest, run_search, start_search, written
 from t2t.decoding.settings import Decoding
-from t2t.decoding.single import decode_single, sampling_probs
+from t2t.decoding.single import advance_single, sampling_probs
 
 SIZE, LENGTH = 5, 4  # Padding, the end token, and three others.
 
@@ -20,9 +20,9 @@ def _toy_model(seed):
     table = jax.nn.log_softmax(logits)
 
     def step(cache, tokens, position, lineage):
-        cache = cache.at[:, :, position].set(tokens)
+        cache = written(cache, position, tokens)
         history = jnp.take_along_axis(cache, lineage, axis=1)
-        weights = jnp.where(jnp.arange(LENGTH) <= position, SIZE ** jnp.arange(LENGTH), 0)
+        weights = (jnp.arange(LENGTH) <= position[:, None, None]) * SIZE ** jnp.arange(LENGTH)
         return table[(history * weights).sum(-1) // SIZE], cache
 
     return np.asarray(table), step
@@ -47,16 +47,15 @@ def _exhaustive(table, settings, limit=LENGTH):
 
 
 def _search(step, settings, max_lengths):
-    limits = Limits(jnp.array(max_lengths), (jnp.arange(SIZE) > 0)[None])
-    cache = jnp.zeros((len(max_lengths), settings.beams, LENGTH), jnp.int32)
-    if settings.beams > 1:
-        (tokens, scores), settled = decode_beams(step, cache, limits, settings, LENGTH)
-    else:
-        seeds = np.random.default_rng(0).integers(
-            2**32, size=(len(max_lengths), 2), dtype=np.uint32
-        )
-        (tokens, scores), settled = decode_single(step, cache, limits, settings, LENGTH, seeds)
-    assert settled.all()
+    rows = len(max_lengths)
+    seeds = np.random.default_rng(0).integers(2**32, size=(rows, 2), dtype=np.uint32)
+    limits = Limits(jnp.array(max_lengths), jnp.full(rows, SIZE), seeds)
+    cache = jnp.zeros((rows, settings.beams, LENGTH), jnp.int32)
+    advance = advance_beams if settings.beams > 1 else advance_single
+    search = start_search(limits, settings.beams, LENGTH)
+    search, _ = run_search(search, cache, step, advance, settings, banned=(0,))
+    assert search.settled.all()
+    tokens, scores = (x[:, : settings.n_best] for x in search.finished)
     return [[tuple(filter(None, output)) for output in row] for row in tokens.tolist()], scores
 
 
@@ -123,3 +122,12 @@ def test_samples_follow_the_model():
     for first, second in itertools.product(range(2, SIZE), range(1, SIZE)):
         expected = probs[0, first - 1] * probs[first, second - 1]
         assert counts[first, second] / 20_000 == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(("size", "count"), [(1000, 1), (1024, 3), (3001, 8), (5, 8)])
+def test_the_search_by_blocks_finds_the_likeliest_tokens(size, count):
+    logits = np.random.default_rng(0).normal(size=(3, 2, size)).astype(np.float32)
+    logits[0, 0, -4:] += 10  # The best all in the last, short block.
+    values, tokens = likeliest(jnp.asarray(logits), count)
+    np.testing.assert_array_equal(tokens, np.argsort(-logits)[..., :count])
+    np.testing.assert_array_equal(values, -np.sort(-logits)[..., :count])

@@ -10,7 +10,7 @@ from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout, drop
 from t2t.models.losses import LossOptions, batch_loss
 from t2t.models.positions import PositionBias, relative_buckets
-from t2t.models.transformer import Transformer, initial_params
+from t2t.models.transformer import Transformer, empty_cache, initial_params
 
 
 def test_buckets_are_the_published_ones():
@@ -57,14 +57,17 @@ def test_cached_decoding_equals_teacher_forcing(family):
     )
     expected = np.asarray(expected).reshape(2, width, length, -1)
 
-    cache = model.apply({"params": params}, inputs, width, length, method="start_decoding")
+    source = model.apply({"params": params}, inputs, method="read_inputs")
+    cache = empty_cache(config, 2, 4, width * length)._replace(source=source)
     step = jax.jit(lambda *a: model.apply({"params": params}, *a, method="decode_step"))
     fed = np.pad(targets, ((0, 0), (0, 0), (1, 0)))
     lineage = np.zeros((2, width, length), np.int32)
     for position in range(length):
         order = rng.permutation(width)
         lineage[:, order, position] = np.arange(width)
-        logits, cache = step(cache, fed[:, order, position], position, lineage[:, order])
+        logits, cache = step(
+            cache, fed[:, order, position], np.full(2, position), lineage[:, order]
+        )
         np.testing.assert_allclose(logits, expected[:, order, position], atol=2e-4)
 
 
