@@ -23,6 +23,7 @@ _MODULES = {
     "jobs.export": ["Export"],
     "jobs.generate": ["Generate", "Translate"],
     "jobs.list_tasks": ["ListTasks"],
+    "jobs.score": ["Score"],
     "jobs.selection": ["Data"],
     "jobs.train": ["Finetune", "Pretrain"],
     "jobs.trim": ["Trim"],

@@ -25,9 +25,16 @@ def _out(metavar: str, help: str, *, required: bool = True) -> Callable[[Parser]
     return lambda parser: _flag(parser, "--out", "JOB.out", metavar, help, required=required)
 
 
-def _imports(parser: Any) -> None:
-    help = "a module or Python file that registers tasks"
-    _flag(parser, "--import", "Data.imports", "MODULE_OR_FILE", help, action="append")
+def _imports(parser: Any, binding: str = "Data.imports") -> None:
+    help = "a module or Python file that registers tasks or metrics"
+    _flag(parser, "--import", binding, "MODULE_OR_FILE", help, action="append")
+
+
+def _benchmarks(parser: Any) -> None:
+    help = "a benchmark's file, a folder with such files, or TFDS's folder"
+    _flag(parser, "--data", "Data.paths", "PATH", help, action="append")
+    _switch(parser, "--download", "Data.download", "let TFDS fetch a benchmark that is missing")
+    _imports(parser)
 
 
 def _data(parser: Parser) -> None:
@@ -38,7 +45,7 @@ def _data(parser: Parser) -> None:
         ("--examples", "Data.examples", "PREFIX=TABLE", "inputs and targets for any other task"),
     ):
         _flag(group, name, binding, metavar, help, action="append")
-    _imports(group)
+    _benchmarks(group)
 
 
 def _corpus(parser: Parser) -> None:
@@ -105,9 +112,30 @@ def _run(parser: Parser) -> None:
     parser.add_argument("files", metavar="FILE.gin", nargs="+", help="one of them sets JOB")
 
 
+def _metrics(parser: Parser, help: str) -> None:
+    _flag(parser, "--metric", "JOB.metrics", "NAME", f"{help}; may repeat", action="append")
+
+
 def _evaluate(parser: Parser) -> None:
-    _flag(parser, "--split", "JOB.split", "S", "of registered tasks (validation)")
+    _flag(parser, "--split", "JOB.split", "S", "of registered tasks: validation, or else test")
     _flag(parser, "--limit", "JOB.limit", "N", "score only the first N examples", type=int)
+    _flag(parser, "--against", "JOB.against", "MODEL", "compare with this model")
+    _metrics(parser, "beside each task's own, such as perplexity")
+    _flag(parser, "--out", "JOB.out", "DIR", "for predictions and scores")
+
+
+def _score(parser: Parser) -> None:
+    parser.add_argument("JOB.hypotheses", metavar="HYPOTHESES", help="an output on each line")
+    parser.add_argument("JOB.references", metavar="REFERENCES", help="as many lines")
+    _flag(parser, "--language", "JOB.language", "LANGUAGE", "of the references")
+    _flag(parser, "--against", "JOB.against", "HYPOTHESES", "compare with these outputs")
+    _metrics(parser, "instead of the usual ones")
+    _imports(parser, "JOB.imports")
+
+
+def _tasks(parser: Parser) -> None:
+    parser.add_argument("JOB.name", metavar="NAME", nargs="?", help="show this task or mixture")
+    _flag(parser, "--task", "Data.tasks", "NAME", "the same; may repeat", action="append")
 
 
 def _translate(parser: Parser) -> None:
@@ -159,8 +187,14 @@ _COMMANDS: dict[str, tuple[str | None, str, str, list[Callable[[Parser], None]]]
     "evaluate": (
         "Evaluate",
         "score a model",
-        "runs/de --pairs en:de=test.en,test.de --beams 4",
-        [_model, _data, _evaluate, _zero_shot, _decoding],
+        "google-t5/t5-small --task glue --data glue_data",
+        [_model, _corpus, _data, _evaluate, _zero_shot, _decoding],
+    ),
+    "score": (
+        "Score",
+        "score a file of outputs",
+        "output.zh reference.zh --language zh",
+        [_score],
     ),
     "generate": (
         "Generate",
@@ -188,9 +222,9 @@ _COMMANDS: dict[str, tuple[str | None, str, str, list[Callable[[Parser], None]]]
     ),
     "tasks": (
         "ListTasks",
-        "list the registered tasks and mixtures",
-        "--import my_tasks.py",
-        [_imports],
+        "list the registered tasks and mixtures, or show one",
+        "glue_rte --data glue_data",
+        [_tasks, _benchmarks],
     ),
 }
 

@@ -1,12 +1,104 @@
 """Scores a model on a task. References are the raw text, never what a vocabulary made of it."""
 
+import dataclasses
 import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from t2t import metrics
-from t2t.data.tasks import Task, TextTask
-from t2t.errors import require, require_one_of
+from t2t.batch import EOS_ID
+from t2t.console import log
+from t2t.data.objectives import Objective, usual_input_length
+from t2t.data.tasks import Task, TextTask, require_split
+from t2t.errors import require
 from t2t.inference import Model
+from t2t.metrics.answers import Answers, Case, Likelihood, Score
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    cases: Sequence[Case]  # With their inputs as the model saw them.
+    outputs: Sequence[str]
+    scores: dict[str, Score]
+
+    def values(self) -> dict[str, float]:
+        return {name: score.value for name, score in self.scores.items()}
+
+
+def _likelihood(model: Model, inputs: Sequence[list[int]], targets: list[list[int]]) -> Likelihood:
+    vocabulary = model.vocabulary
+    first_sentinel = vocabulary.size - vocabulary.sentinels
+    texts = (vocabulary.decode([i for i in ids if i < first_sentinel]) for ids in targets)
+    return Likelihood(
+        -np.array(model.runner.score(inputs, targets)),
+        np.array(list(map(len, targets))),
+        np.array([len(text.encode()) for text in texts]),
+    )
+
+
+def _choose_contexts(model: Model, cases: Sequence[Case]) -> list[str]:
+    """The rest of the sentence is scored as the filling of a blank, as in pre-training."""
+    options = [option for case in cases for option in case.options]
+    blank = model.vocabulary.sentinel(0)
+    contexts, rests = (model.vocabulary.encode_all(side) for side in zip(*options, strict=True))
+    inputs, targets = [[*ids, blank, EOS_ID] for ids in contexts], [[blank, *ids] for ids in rests]
+    scores = iter(model.runner.score(inputs, targets))
+    return [max(case.options, key=lambda _: next(scores))[0] for case in cases]
+
+
+def _answer(model: Model, task: TextTask, cases: Sequence[Case], **options: Any) -> list[str]:
+    if cases[0].options:
+        return _choose_contexts(model, cases)
+    if task.labels and not options.get("max_length"):
+        # Anything longer is no label, however it goes on.
+        longest = max(map(len, model.vocabulary.encode_all(task.labels)))
+        options["max_length"] = max(2 * longest + 2, options.get("min_length", 0))
+    return model.generate([case.input for case in cases], blanks=False, **options)
+
+
+def evaluate_cases(
+    model: Model, task: TextTask, cases: Iterable[Case], *, zero_shot: bool = False, **options: Any
+) -> Evaluation:
+    """Each case is one input, however many sentences it has."""
+    prefix = task.prefix
+    if task.direction:
+        prefix = model.translation_prefix(*task.direction, zero_shot=zero_shot)
+    cases = [case._replace(input=prefix + case.input) for case in cases]
+    require(cases, f"{task.name} has no examples to score.")
+    outputs = _answer(model, task, cases, **options)
+    if not any(case.references for case in cases):
+        log.warning(f"This split of {task.name} has no labels, so there are only predictions.")
+        return Evaluation(cases, outputs, {})
+    unlabelled = next((n for n, case in enumerate(cases, 1) if not case.references), None)
+    require(not unlabelled, f"Example {unlabelled} of {task.name} has no label, but others do.")
+
+    answers = Answers(cases, outputs, task.language, task.labels)
+    if set(metrics.by_name(task.metrics).values()) & set(metrics.FROM_LIKELIHOOD):
+        inputs, targets = (
+            [[*ids, EOS_ID] for ids in model.vocabulary.encode_all(texts)]
+            for texts in ([case.input for case in cases], answers.references)
+        )
+        answers = dataclasses.replace(answers, likelihood=_likelihood(model, inputs, targets))
+    return Evaluation(cases, outputs, metrics.measure(task.metrics, answers))
+
+
+def _evaluate_text(
+    model: Model, objective: Objective, documents: Iterable[str], limit: int | None
+) -> Evaluation:
+    """How well the model restores windows of the text, with the same noise each time."""
+    vocabulary, rng = model.vocabulary, np.random.default_rng(0)
+    wanted = usual_input_length(model.info.config.d_model, vocabulary)
+    length, _ = objective.window_lengths(wanted, vocabulary)
+    tokens = itertools.chain.from_iterable(map(vocabulary.encode, documents))
+    windows = itertools.islice(iter(lambda: list(itertools.islice(tokens, length)), []), limit)
+    made = [objective({"tokens": np.array([window])}, rng, vocabulary) for window in windows]
+    inputs, targets = ([own[side][0].tolist() for own in made] for side in ("inputs", "targets"))
+    decode = vocabulary.decode
+    cases = [Case(decode(a), [decode(b)]) for a, b in zip(inputs, targets, strict=True)]
+    answers = Answers(cases, [""] * len(cases), likelihood=_likelihood(model, inputs, targets))
+    return Evaluation(cases, answers.outputs, metrics.measure(metrics.FROM_LIKELIHOOD, answers))
 
 
 def evaluate_task(
@@ -17,23 +109,16 @@ def evaluate_task(
     limit: int | None = None,
     zero_shot: bool = False,
     **options: Any,
-) -> dict[str, float]:
-    """Each example is one input, however many sentences it has."""
-    require_one_of(f"split of {task.name}", split, list(task.splits))
-
-    def answer(inputs: list[str]) -> list[str]:
-        require(inputs, f"{task.name} has no examples in its {split} split.")
-        return model.generate(inputs, blanks=False, **options)
-
+) -> Evaluation:
+    require_split(task, split)
     if not isinstance(task, TextTask):
         texts = list(itertools.islice(task.texts(split, model.vocabulary), limit))
-        return {**task.score(texts, answer([text for text, _, _ in texts])), "examples": len(texts)}
-
-    require(task.objective is None, f"{task.name} is unlabelled text, which has no references.")
-    pairs = list(itertools.islice(task.records(split), limit))
-    prefix = task.prefix
-    if task.direction:
-        prefix = model.translation_prefix(*task.direction, zero_shot=zero_shot)
-    outputs = answer([prefix + text for text, _ in pairs])
-    scores = metrics.compute(task.metrics, outputs, [target for _, target in pairs], task.language)
-    return {**scores, "examples": len(pairs)}
+        require(texts, f"{task.name} has no examples to score.")
+        outputs = model.generate([text for text, _, _ in texts], blanks=False, **options)
+        scores = {name: Score(value) for name, value in task.score(texts, outputs).items()}
+        return Evaluation([Case(text, [target]) for text, target, _ in texts], outputs, scores)
+    if task.objective:
+        documents = (text for text, *_ in task.records(split))
+        return _evaluate_text(model, task.objective, documents, limit)
+    cases = itertools.islice(task.cases(split), limit)
+    return evaluate_cases(model, task, cases, zero_shot=zero_shot, **options)

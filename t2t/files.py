@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -16,13 +16,14 @@ from xopen import xopen
 from t2t.errors import UserError, require
 
 MAX_LINE_BYTES = 64 * 2**20
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+MAX_JSON_BYTES = 2**31
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _T = TypeVar("_T")
 
 
 def plain_name(path: Path) -> Path:
     """`de.jsonl` for `corpus/de.jsonl.gz`."""
-    return Path(path.stem if path.suffix.lower() in _COMPRESSED else path.name)
+    return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name)
 
 
 def file_format(path: Path) -> str:
@@ -66,6 +67,21 @@ def read_lines(path: Path) -> Iterator[str]:
         yield from decode_lines(stream, path)
 
 
+def read_aligned(paths: Sequence[Path]) -> Iterator[tuple[str, ...]]:
+    """The same line of each file, unless it is blank in all."""
+    for lines in itertools.zip_longest(*map(read_lines, paths)):
+        if not any(line and not line.isspace() for line in lines):
+            continue
+        if None in lines:
+            counts = {sum(1 for _ in read_lines(path)): path for path in paths}
+            (count, path), (other_count, other), *_ = counts.items()
+            raise UserError(
+                f"{path} has {count:,} lines but {other} has {other_count:,}. "
+                "Each line must correspond to the same line of the other file."
+            )
+        yield lines
+
+
 def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number. Blank lines are passed over."""
     for number, line in enumerate(read_lines(path), 1):
@@ -91,12 +107,21 @@ def read_json_documents(path: Path) -> Iterator[dict[str, Any]]:
         yield record
 
 
+def read_json_value(path: Path) -> Any:
+    """A whole file of JSON."""
+    with open_bytes(path) as stream:
+        blocks = iter(lambda: stream.read(2**20), b"")
+        content = b"".join(itertools.islice(blocks, MAX_JSON_BYTES // 2**20 + 1))
+    require(len(content) <= MAX_JSON_BYTES, f"{path} is over 2 GiB. Save it as JSON lines.")
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON: {error}") from None
+
+
 def read_json(path: Path, *, format_version: int | None = None) -> dict[str, Any]:
     """A JSON object. One of ours is refused if it is newer than `format_version`."""
-    try:
-        content = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is not valid JSON: {error}") from None
+    content = read_json_value(path)
     require(isinstance(content, dict), f"{path} should hold a JSON object.")
     if format_version is not None:
         found = content.get("format_version")

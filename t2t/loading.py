@@ -13,6 +13,11 @@ from t2t.run_folder import RunFolder
 from t2t.stored_model import StoredModel
 
 
+def run_of(name: str | Path) -> RunFolder | None:
+    run = RunFolder(name)
+    return run if run.model.exists() else None
+
+
 def read_model(name: str | Path) -> StoredModel:
     # Each kind of folder needs libraries that the other does not, and both are slow to import.
     run = RunFolder(name)

@@ -1,16 +1,19 @@
 """The built-in tasks, and the helpers that add your own to seqio's registries."""
 
+from t2t.metrics import add_metric
 from t2t.seqio_bridge.declared import FEATURES
 from t2t.seqio_bridge.vocabulary import use_vocabulary
-from t2t.tasks import cldr
+from t2t.tasks import c4, cldr, entities, sentence_pairs, winograd  # noqa: F401  They register.
 from t2t.tasks.helpers import add_corpus, add_mixture, add_task, add_translation
+from t2t.tasks.translation import add_test_set
 
 __all__ = [
     "FEATURES",
     "add_corpus",
+    "add_metric",
     "add_mixture",
     "add_task",
+    "add_test_set",
     "add_translation",
-    "cldr",
     "use_vocabulary",
 ]

@@ -11,10 +11,10 @@ from t2t.data.objectives import Objective, SpanCorruption
 from t2t.data.sources import AlignedLines, Generated, Source, Table
 from t2t.data.tables import Direction
 from t2t.data.tasks import TextTask, corpus_tasks, task_prefix, translation_task
-from t2t.errors import require, require_one_of
+from t2t.errors import require
 from t2t.languages import language_tag
-from t2t.metrics import DEFAULT_METRICS, METRICS
-from t2t.seqio_bridge.registry import register_mixture, register_task
+from t2t.metrics import DEFAULT_METRICS, Metrics, by_name
+from t2t.seqio_bridge.registry import Rate, register_mixture, register_task
 
 # A table, two line-aligned files, or a function that gives (input, target) pairs.
 Pairs = str | Path | tuple[str | Path, str | Path] | Callable[[], Iterable[tuple[str, str]]]
@@ -43,18 +43,21 @@ def add_task(
     splits: Mapping[str, Pairs],
     *,
     prefix: str = "",
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: Metrics = DEFAULT_METRICS,
+    labels: Sequence[str] = (),
     language: str | None = None,
 ) -> seqio.Task:
-    """A supervised task. `language` is that of the targets, and chooses BLEU's tokenizer."""
-    for metric in metrics:
-        require_one_of("metric", metric, METRICS)
+    """A supervised task. `language` is that of the targets, and chooses BLEU's tokenizer.
+
+    `labels` lists the classes of a classification. Of two, the second is the positive one.
+    """
     return register_task(
         TextTask(
             name=name,
             splits=_sources(name, splits),
             prefix=task_prefix(prefix),
-            metrics=metrics,
+            metrics=by_name(metrics),
+            labels=labels,
             language=language and language_tag(language),
         )
     )
@@ -67,8 +70,11 @@ def add_translation(
     return register_task(translation_task(direction, _sources(name, splits, direction), name))
 
 
-def add_mixture(name: str, tasks: Sequence[str] | Mapping[str, float]) -> seqio.Mixture:
-    """Names are mixed by their sizes, as the run's `Mixing` says; a dict gives fixed rates."""
+def add_mixture(name: str, tasks: Sequence[str] | Mapping[str, Rate]) -> seqio.Mixture:
+    """Names are mixed by their sizes, as the run's `Mixing` says.
+
+    A dict gives each a rate, or a function from its size to its rate.
+    """
     return register_mixture(name, tasks)
 
 

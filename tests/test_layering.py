@@ -10,7 +10,8 @@ LAYERS = [
     "errors batch console",
     "files languages gin_text",
     "vocabulary sentences sharding",
-    "corpus metrics models",
+    "corpus models",
+    "metrics",
     "data stored_model",
     "decoding training run_folder huggingface trimming",
     "inference seqio_bridge",
@@ -26,6 +27,7 @@ ONLY_IN = {
     "grain": {"data"},
     "seqio": {"seqio_bridge", "tasks"},
     "tensorflow": {"seqio_bridge", "tasks"},
+    "tensorflow_datasets": {"seqio_bridge"},
 }
 
 

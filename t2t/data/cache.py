@@ -119,7 +119,7 @@ def in_text_chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield chunk
 
 
-def _key(text: str) -> int:
+def text_key(text: str) -> int:
     return xxhash.xxh3_64_intdigest(text.strip().encode())
 
 
@@ -132,7 +132,7 @@ def tokenise(task: TextTask, records: Sequence[Record], vocabulary: Vocabulary) 
     # A translation's target is a sentence that another task may have as its input. Other targets,
     # such as labels, do not identify an example.
     other = -1 if task.direction else 0
-    return Chunk(columns, [(_key(record[0]), _key(record[other])) for record in records])
+    return Chunk(columns, [(text_key(record[0]), text_key(record[other])) for record in records])
 
 
 def cached_shard(task: TextTask, source: Source, vocabulary: Vocabulary) -> Shard:

@@ -20,6 +20,8 @@ class Mixing:
     size_cap: int | None = None  # T5's K: larger sizes count as this. "capped" defaults to 2**21.
     # Passes over any one task, or inf. None is 1 for UniMax, else 4 to pre-train, 20 to fine-tune.
     max_epochs: float | None = None
+    # Of the examples, for all unlabelled text together. None mixes its languages in as tasks.
+    corpus_share: float | None = None
 
     def __post_init__(self) -> None:
         require_one_of("mixing method", self.method, METHODS)
@@ -31,6 +33,23 @@ class Mixing:
         for name in ("size_cap", "max_epochs"):
             value = getattr(self, name)
             require(value is None or value > 0, f"Mixing.{name} must be positive, got {value}.")
+        require(
+            self.corpus_share is None or 0 < self.corpus_share < 1,
+            f"Mixing.corpus_share must be between 0 and 1, got {self.corpus_share}.",
+        )
+
+    def shares_beside_a_corpus(
+        self, sizes: Sequence[float], is_corpus: Sequence[bool], budget: float
+    ) -> np.ndarray:
+        if self.corpus_share is None:
+            return self.shares(sizes, budget)
+        corpus = np.multiply(sizes, is_corpus)
+        sides = (corpus, self.corpus_share), (sizes - corpus, 1 - self.corpus_share)
+        require(
+            all(own.any() for own, _ in sides),
+            "Mixing.corpus_share needs both unlabelled text, such as --corpus, and other data.",
+        )
+        return np.sum([share * self.shares(own, share * budget) for own, share in sides], axis=0)
 
     def shares(self, sizes: Sequence[float], budget: float) -> np.ndarray:
         """Each task's share of a run that draws `budget` examples in all."""

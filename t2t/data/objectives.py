@@ -22,6 +22,13 @@ class Objective(Protocol):
         """`tokens` [windows, length] to `inputs` and `targets`, each row ending in EOS."""
 
 
+def usual_input_length(model_width: int, vocabulary: Vocabulary) -> int:
+    """A small model in a short run only learns to find a blank's context among a few blanks."""
+    if isinstance(vocabulary, ByteVocabulary):
+        return 128 if model_width <= 128 else 1024
+    return 32 if model_width <= 128 else 128 if model_width <= 256 else 512
+
+
 def _span_starts(rows: int, items: int, spans: int, rng: np.random.Generator) -> np.ndarray:
     """Cuts `items` into `spans` non-empty parts, all ways equally likely: [rows, spans + 1]."""
     starts = np.zeros((rows, spans + 1), np.int64)
@@ -54,6 +61,8 @@ class SpanCorruption:
 
     noise_density: float = 0.15
     mean_span_length: float | None = None  # None is 3 pieces, or 20 bytes as in ByT5.
+    # False leaves them out of the targets, so that a fine-tuned model does not learn to write them.
+    target_sentinels: bool = True
 
     def __post_init__(self) -> None:
         require(
@@ -93,7 +102,7 @@ class SpanCorruption:
             length += 1
         noise, spans = self._counts(length, vocabulary)
         self._sentinels(spans, vocabulary)
-        return length, noise + spans + 1
+        return length, noise + spans * self.target_sentinels + 1
 
     def __call__(
         self, features: Features, rng: np.random.Generator, vocabulary: Vocabulary
@@ -107,9 +116,10 @@ class SpanCorruption:
         runs = np.stack([np.diff(kept_starts), np.diff(noise_starts)], axis=-1)
         is_noise = np.repeat(np.tile([False, True], rows * spans), runs.ravel())
         flat = tokens.ravel()
+        marked = slice(spans if self.target_sentinels else 0)
         return {
             "inputs": _with_sentinels(flat[~is_noise], kept_starts[:, 1:], sentinels),
-            "targets": _with_sentinels(flat[is_noise], noise_starts[:, :-1], sentinels),
+            "targets": _with_sentinels(flat[is_noise], noise_starts[:, marked], sentinels[marked]),
         }
 
 

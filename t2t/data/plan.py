@@ -35,7 +35,9 @@ class Blend:
         sizes = {task.name: task.size for task in self.tasks}
         totals = [sum(sizes[task.name] for task in group.tasks) for group in self.groups]
         shares: dict[str, float] = {}
-        for group, share in zip(self.groups, self.mixing.shares(totals, budget), strict=True):
+        unlabelled = [all(getattr(t, "objective", None) for t in g.tasks) for g in self.groups]
+        by_group = self.mixing.shares_beside_a_corpus(totals, unlabelled, budget)
+        for group, share in zip(self.groups, by_group, strict=True):
             stated = group.rates(sizes)
             rates = {task.name: stated[task.name] * bool(sizes[task.name]) for task in group.tasks}
             require(sum(rates.values()) or not share, f"All rates of {list(rates)} are zero.")
@@ -96,9 +98,9 @@ class Blend:
                 "target tokens. Raise Training.max_length, or the lengths if you set them."
             )
         for task in self.tasks:
-            if not task.size:
+            if task.shards and not task.size:
                 log.warning(f"{task.name} has no text to train on.")
-            elif task.target_lengths.max() <= 1:
+            elif task.size and task.target_lengths.max() <= 1:
                 log.warning(f"Every target of {task.name} is empty.")
             if unknowns := sum(shard.unknowns for shard in task.shards):
                 log.warning(

@@ -72,13 +72,15 @@ class Pairs:
         return Pairs(self.shards, self._rows[which])
 
     def keys(self) -> np.ndarray:  # [examples, 2]
-        return np.concatenate([shard.keys() for shard in self.shards])[self._rows]
+        keys = [np.empty((0, 2), np.uint64), *(shard.keys() for shard in self.shards)]
+        return np.concatenate(keys)[self._rows]
 
     def without(self, keys: np.ndarray) -> "Pairs":
         return self.select(np.flatnonzero(~np.isin(self.keys(), keys).any(axis=1)))
 
     def lengths(self, column: int) -> np.ndarray:
-        return np.concatenate([np.diff(shard.offsets(column)) for shard in self.shards])[self._rows]
+        lengths = (np.diff(shard.offsets(column)) for shard in self.shards)
+        return np.concatenate([np.empty(0, int), *lengths])[self._rows]
 
 
 class Draws:

@@ -10,7 +10,7 @@ from t2t.data import holdout
 from t2t.data.cache import Shard, cached_shard
 from t2t.data.pools import Draws, Pairs, Pool, Redrawn, Windows
 from t2t.data.tasks import TRAIN, VALIDATION, Task, TextTask
-from t2t.errors import require, require_one_of
+from t2t.errors import require
 from t2t.vocabulary import Vocabulary
 
 MAX_VALIDATION_EXAMPLES = 2000
@@ -38,8 +38,6 @@ def prepare(
     tasks: Sequence[Task], vocabulary: Vocabulary, window_inputs: int, limits: tuple[int, int]
 ) -> list[PreparedTask]:
     """`window_inputs` is the input length for objectives; `limits` are told to foreign tasks."""
-    for task in tasks:
-        require_one_of(f"split of {task.name}", TRAIN, list(task.splits))
     draws = {
         (task.name, split): Draws(
             functools.partial(task.draw, split, vocabulary, limits), vocabulary.size
@@ -51,6 +49,8 @@ def prepare(
 
     @functools.cache
     def shards(task: Task, split: str) -> Sequence[Shard]:
+        if split not in task.splits:  # A mixture's task may be there only to be validated on.
+            return []
         if isinstance(task, TextTask):
             return [cached_shard(task, source, vocabulary) for source in task.splits[split]]
         return draws[task.name, split].pairs(seed=0).shards
@@ -87,7 +87,7 @@ def prepare(
         return PreparedTask(
             task.name,
             kept
-            if isinstance(task, TextTask)
+            if isinstance(task, TextTask) or TRAIN not in task.splits
             else Redrawn(draws[task.name, TRAIN], kept, held_keys),
             validation.select(by_hash[:MAX_VALIDATION_EXAMPLES]),
             kept.lengths(0),

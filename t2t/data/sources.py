@@ -1,7 +1,6 @@
 """Where a task's text comes from. A source is the unit of the token cache."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
@@ -24,7 +23,7 @@ class Source(Protocol):
         """Changes whenever the records do."""
 
 
-def _stamp(source: object, *paths: Path) -> str:
+def stamp(source: object, *paths: Path) -> str:
     """A fingerprint without reading. No program can set a file's change time back."""
     for path in paths:
         files.require_file(path)
@@ -44,7 +43,7 @@ class Documents:
         return ((line,) for line in files.read_lines(self.path) if line.strip())
 
     def fingerprint(self) -> str:
-        return _stamp(self, self.path)
+        return stamp(self, self.path)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,23 +54,13 @@ class AlignedLines:
     targets: Path
 
     def __iter__(self) -> Iterator[Record]:
-        paths = self.inputs, self.targets
-        for first, second in itertools.zip_longest(*map(files.read_lines, paths)):
-            if not ((first or "").strip() or (second or "").strip()):
-                continue
-            if first is None or second is None:
-                counts = [sum(1 for _ in files.read_lines(path)) for path in paths]
-                raise UserError(
-                    f"{self.inputs} has {counts[0]:,} lines but {self.targets} has {counts[1]:,}. "
-                    "Each line must correspond to the same line of the other file."
-                )
-            yield first, second
+        return files.read_aligned([self.inputs, self.targets])
 
     def __str__(self) -> str:
         return self.targets.name
 
     def fingerprint(self) -> str:
-        return _stamp(self, self.inputs, self.targets)
+        return stamp(self, self.inputs, self.targets)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,7 +75,7 @@ class Table:
         return self.path.name
 
     def fingerprint(self) -> str:
-        return _stamp(self, self.path)
+        return stamp(self, self.path)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,15 +9,17 @@ from t2t import files
 from t2t.console import log
 from t2t.corpus import CORPUS_FORMAT_VERSION
 from t2t.data.objectives import Objective
+from t2t.data.origins import BenchmarkSource, Origin, Place
 from t2t.data.packing import Example
 from t2t.data.sources import Documents, Record, Source
 from t2t.data.tables import Direction
-from t2t.errors import require
+from t2t.errors import UserError, require, require_one_of
 from t2t.languages import find_language, translation_prefix
-from t2t.metrics import DEFAULT_METRICS
+from t2t.metrics import DEFAULT_METRICS, Metrics
+from t2t.metrics.answers import Case
 from t2t.vocabulary import Vocabulary
 
-TRAIN, VALIDATION = "train", "validation"
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,12 +32,49 @@ class TextTask:
     direction: Direction | None = None  # For translation.
     language: str | None = None  # Of the targets.
     objective: Objective | None = None
-    metrics: Sequence[str] = DEFAULT_METRICS
+    metrics: Metrics = DEFAULT_METRICS
+    labels: Sequence[str] = ()  # All possible targets, for classification.
+    # A benchmark says where its splits come from, and has none until it is `located`.
+    origins: Mapping[str, Origin] = dataclasses.field(default_factory=dict)
+    family: str | None = None  # The benchmark in whose average it counts.
+    counts_as: str | None = None  # Another task, with which it shares a place in that average.
 
     def records(self, split: str) -> Iterator[Record]:
         """Without the prefix."""
         for source in self.splits[split]:
-            yield from source
+            yield from (record[:1] for record in source) if self.objective else source
+
+    def cases(self, split: str) -> Iterator[Case]:
+        """Without the prefix."""
+        for source in self.splits[split]:
+            if isinstance(source, BenchmarkSource):
+                yield from source.cases()
+            else:
+                yield from (Case(first, rest) for first, *rest in source)
+
+    def located(self, place: Place) -> "TextTask":
+        if not self.origins:
+            return self
+        wanted = [split for split in place.splits if split in self.origins]
+        place = dataclasses.replace(place, splits=tuple(wanted))
+
+        def search() -> dict[str, Sequence[Source]]:
+            found = {split: origin.sources(place, split) for split, origin in self.origins.items()}
+            return {split: sources for split, sources in found.items() if sources}
+
+        splits = search()
+        is_missing = wanted and not set(wanted) & set(splits)
+        if is_missing and place.download and (library := self.origins[wanted[0]].library):
+            library.download(place)
+            splits = search()
+        return dataclasses.replace(self, splits=splits)
+
+    def without(self, split: str) -> "TextTask":
+        return dataclasses.replace(
+            self,
+            splits={name: own for name, own in self.splits.items() if name != split},
+            origins={name: own for name, own in self.origins.items() if name != split},
+        )
 
 
 class ForeignTask(Protocol):
@@ -71,6 +110,18 @@ class TaskGroup:
     rates: Callable[[Mapping[str, float]], Mapping[str, float]] = dict
 
 
+def declared_splits(task: Task) -> list[str]:
+    """Whether their data is at hand or not."""
+    return list((isinstance(task, TextTask) and task.origins) or task.splits)
+
+
+def require_split(task: Task, split: str) -> None:
+    require_one_of(f"split of {task.name}", split, declared_splits(task))
+    if isinstance(task, TextTask) and split not in task.splits:
+        advice = task.origins[split].advice()
+        raise UserError(f"The {split} data of {task.name} was not found. {advice}")
+
+
 def tasks_of(groups: Sequence[TaskGroup]) -> list[Task]:
     return [task for group in groups for task in group.tasks]
 
@@ -90,7 +141,7 @@ def translation_task(
         prefix=translation_prefix(*direction),
         direction=direction,
         language=direction[1],
-        metrics=("bleu", "chrf"),
+        metrics=("bleu", "chrf", "off_target"),
     )
 
 

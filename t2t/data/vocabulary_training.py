@@ -14,7 +14,7 @@ from t2t.batch import EOS_ID, PAD_ID, UNK_ID
 from t2t.console import log, progress
 from t2t.data.mixing import Mixing
 from t2t.data.tasks import TRAIN, Task, TextTask
-from t2t.errors import require, require_one_of
+from t2t.errors import require
 from t2t.languages import prefix_phrases
 from t2t.vocabulary import DEFAULT_SENTINELS, ByteVocabulary, SentencePieceVocabulary
 
@@ -49,7 +49,8 @@ class VocabularySettings:
 def _texts(tasks: Sequence[Task]) -> Iterator[tuple[str, str]]:
     """Each text with its language, or its task's name where that is not known."""
     for task in tasks:
-        require_one_of(f"split of {task.name}", TRAIN, list(task.splits))
+        if TRAIN not in task.splits:
+            continue
         if not isinstance(task, TextTask):
             for source, target, _ in task.texts(TRAIN, ByteVocabulary()):
                 yield from ((task.name, source), (task.name, target))

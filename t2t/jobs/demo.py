@@ -134,7 +134,7 @@ def _against_baseline(model: Model, task: TextTask) -> dict[str, Any]:
         metric, guesses = "exact_match", [commonest] * len(references)
     return {
         "metric": metric,
-        "model": evaluate_task(model, task, "test")[metric],
+        "model": evaluate_task(model, task, "test").values()[metric],
         "baseline": metrics.compute([metric], guesses, references, task.language)[metric],
         "examples": len(references),
     }

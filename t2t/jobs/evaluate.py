@@ -1,67 +1,119 @@
-"""`t2t evaluate`: scores a model on tasks."""
+"""`t2t evaluate`: scores a model on tasks, or compares two."""
 
-import contextlib
 import dataclasses
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from t2t.console import table
-from t2t.data.tasks import TRAIN, VALIDATION
+import orjson
+
+from t2t import files, metrics
+from t2t.console import log
+from t2t.data.tasks import TRAIN, Task, TextTask
 from t2t.decoding.settings import Decoding
 from t2t.errors import require
-from t2t.evaluation import evaluate_task
+from t2t.evaluation import Evaluation, evaluate_task
+from t2t.inference import Model
 from t2t.jobs.selection import Data
-from t2t.loading import load
-from t2t.run_folder import RunFolder
+from t2t.loading import load, run_of
+from t2t.metrics.intervals import RESAMPLES
+from t2t.metrics.scoreboard import Entry, Scores, figures, plain_values
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Evaluate:
     model: str
-    split: str = VALIDATION  # Of registered tasks. Files are scored whole.
+    against: str | None = None  # Another model, for a paired test.
+    split: str | None = None  # Of registered tasks. None is validation, or else test.
     limit: int | None = None  # Examples of each task.
+    metrics: Sequence[str] = ()  # Beside each task's own.
+    resamples: int = RESAMPLES
+    out: str | None = None  # For predictions. None is in the run's folder, or else in the cache.
     zero_shot: bool = False
     dtype: str = "float32"
     data: Data = dataclasses.field(default_factory=Data)
     decoding: Decoding = dataclasses.field(default_factory=Decoding)
 
-    def run(self) -> dict[str, dict[str, float]]:
+    def run(self) -> Scores:
         require(self.limit is None or self.limit > 0, f"The limit must be positive: {self.limit}.")
-        in_files = {t.name: ", ".join(map(str, t.splits[TRAIN])) for t in self.data.file_tasks()}
-        tasks = self.data.all_tasks()
-        model = load(self.model, dtype=self.dtype)
-        options: dict[str, Any] = {
-            "limit": self.limit,
-            "zero_shot": self.zero_shot,
-            **vars(self.decoding),
-        }
-        scores = {}
-        for task in tasks:
-            split = TRAIN if task.name in in_files else self.split
-            scores[task.name] = evaluate_task(model, task, split, **options)
-            data = in_files.get(task.name, split)
-            if model.step is not None:
-                self._keep_for_the_card(task.name, data, model.step, scores[task.name])
+        require(self.resamples >= 0, f"resamples must not be negative: {self.resamples}.")
+        chosen = [(self._with_metrics(t), split) for t, split in self.data.for_scoring(self.split)]
+        names = filter(None, (self.model, self.against))
+        models = [load(name, dtype=self.dtype) for name in names]
+        options: dict[str, Any] = {"limit": self.limit, "zero_shot": self.zero_shot}
+        folder, entries = self._folder(), []
+        for number, (task, split) in enumerate(chosen, 1):
+            if len(chosen) > 1:
+                log.info(f"Scoring {task.name} ({number} of {len(chosen)})")
+            done = [evaluate_task(m, task, split, **options, **vars(self.decoding)) for m in models]
+            entries.append(self._entry(task, split, done))
+            _save_predictions(folder / f"{task.name}.jsonl", done)
+            self._keep_for_the_card(models[0], task, split, done[0])
+        scores = Scores(
+            {e.name: {**plain_values(e), "examples": e.examples} for e in entries}, entries
+        )
+        files.write_json(folder / "scores.json", scores.details)
+        log.info(f"The predictions are in {folder}.")
         return scores
 
-    def _keep_for_the_card(self, task: str, data: str, step: int, scores: dict[str, float]) -> None:
+    def _with_metrics(self, task: Task) -> Task:
+        extra = metrics.by_name(self.metrics)
+        if not isinstance(task, TextTask):
+            require(not extra, f"{task.name} is a plain seqio task, with metrics of its own.")
+            return task
+        return dataclasses.replace(task, metrics=extra | metrics.by_name(task.metrics))
+
+    def _folder(self) -> Path:
+        if self.out:
+            return Path(self.out)
+        run = run_of(self.model)
+        if run and os.access(run.path, os.W_OK):
+            return run.path / "predictions"
+        return files.cache_folder() / "predictions" / re.sub(r"\W+", "_", self.model).strip("_")
+
+    def _entry(self, task: Task, split: str, done: Sequence[Evaluation]) -> Entry:
+        require(
+            len({len(own.cases) for own in done}) == 1,
+            f"The two models cut {task.name} into different examples, so they cannot be paired.",
+        )
+        is_files = split == TRAIN != self.split
+        return Entry(
+            name=task.name,
+            figures=figures([own.scores for own in done], done[0].cases, self.resamples),
+            examples=len(done[0].cases),
+            split=None if is_files else split,
+            **{name: getattr(task, name, None) for name in ("language", "family", "counts_as")},
+        )
+
+    def _keep_for_the_card(self, model: Model, task: Task, split: str, done: Evaluation) -> None:
+        run = run_of(self.model)
+        if not (run and done.scores and model.step is not None and os.access(run.path, os.W_OK)):
+            return
         defaults = vars(Decoding())
         changed = [f"{k}={v}" for k, v in vars(self.decoding).items() if v != defaults[k]]
-        entry = {
-            "task": task,
-            "data": data,
-            "step": step,
-            "examples": scores["examples"],
-            "decoding": ", ".join(changed) or "greedy",
-            "metrics": {name: value for name, value in scores.items() if name != "examples"},
-        }
-        with contextlib.suppress(OSError):  # Someone else's run may be read-only.
-            RunFolder(self.model).add_score(entry)
+        if isinstance(task, TextTask) and split == TRAIN != self.split:
+            split = ", ".join(map(str, task.splits[TRAIN]))
+        run.add_score(
+            {
+                "task": task.name,
+                "data": split,
+                "step": model.step,
+                "examples": len(done.cases),
+                "decoding": ", ".join(changed) or "greedy",
+                "metrics": done.values(),
+            }
+        )
 
-    @staticmethod
-    def show(scores: dict[str, dict[str, float]]) -> str:
-        names = list(dict.fromkeys(n for own in scores.values() for n in own if n != "examples"))
-        rows = [
-            (task, *(f"{own[n]:.2f}" if n in own else "-" for n in names), f"{own['examples']:,}")
-            for task, own in scores.items()
-        ]
-        return table(("task", *names, "examples"), rows)
+    show = staticmethod(Scores.table)
+
+
+def _save_predictions(path: Path, done: Sequence[Evaluation]) -> None:
+    lines = (
+        {"input": case.input, "references": list(case.references)}
+        | ({} if case.holds else {"reference_holds": False})
+        | dict(zip(("output", "other_output"), outputs, strict=False))
+        for case, *outputs in zip(done[0].cases, *(own.outputs for own in done), strict=True)
+    )
+    files.write_whole(path, b"".join(orjson.dumps(line) + b"\n" for line in lines))

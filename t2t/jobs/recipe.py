@@ -13,7 +13,6 @@ from t2t.data.plan import Blend
 from t2t.stored_model import ModelInfo
 from t2t.training.optimizers import Optimizer
 from t2t.training.settings import Training
-from t2t.vocabulary import ByteVocabulary
 
 _Settings = TypeVar("_Settings", Training, Optimizer, Mixing)
 
@@ -21,14 +20,6 @@ _Settings = TypeVar("_Settings", Training, Optimizer, Mixing)
 def fill(settings: _Settings, **defaults: Any) -> _Settings:
     unset = {name: value for name, value in defaults.items() if getattr(settings, name) is None}
     return dataclasses.replace(settings, **unset)
-
-
-def window_inputs(info: ModelInfo) -> int:
-    """A small model in a short run only learns to find a blank's context among a few blanks."""
-    width = info.config.d_model
-    if isinstance(info.vocabulary, ByteVocabulary):
-        return 128 if width <= 128 else 1024
-    return 32 if width <= 128 else 128 if width <= 256 else 512
 
 
 def complete_mixing(mixing: Mixing, *, pretraining: bool) -> Mixing:

@@ -2,30 +2,33 @@
 
 import collections
 import dataclasses
-import importlib
-import importlib.util
 import os
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from t2t.console import log
 from t2t.data.objectives import Objective, SpanCorruption
+from t2t.data.origins import Place
 from t2t.data.sources import AlignedLines, Source, Table
 from t2t.data.tables import Direction
 from t2t.data.tasks import (
+    TEST,
     TRAIN,
     VALIDATION,
     Task,
     TaskGroup,
     TextTask,
     corpus_tasks,
+    declared_splits,
+    require_split,
     task_prefix,
     tasks_of,
     translation_task,
 )
-from t2t.errors import UserError, require
+from t2t.errors import require
 from t2t.files import require_file
+from t2t.jobs.plugins import is_file, load_tasks
 from t2t.languages import find_language, language_tag
 
 
@@ -37,6 +40,8 @@ class Data:
     examples: Sequence[str] = ()  # "PREFIX=TABLE".
     valid: Sequence[str] = ()  # Validation data for one of `pairs` or `examples`, written alike.
     imports: Sequence[str] = ()  # Modules or Python files that register tasks.
+    paths: Sequence[str] = ()  # Where benchmarks' files, or TFDS's folders, are.
+    download: bool = False  # Let TFDS fetch a benchmark that is not there.
 
     def absolute(self) -> "Data":
         """The same data, from whichever folder the job is run again."""
@@ -51,25 +56,96 @@ class Data:
             pairs=whole(self.pairs),
             examples=whole(self.examples),
             valid=whole(self.valid),
-            imports=[os.path.abspath(name) if _is_file(name) else name for name in self.imports],
+            paths=list(map(os.path.abspath, self.paths)),
+            imports=[os.path.abspath(name) if is_file(name) else name for name in self.imports],
         )
 
     def all_tasks(self) -> list[Task]:
-        return tasks_of(self.groups(SpanCorruption()))
+        """Those that training would use."""
+        return tasks_of(self.for_training(SpanCorruption()))
 
-    def groups(self, objective: Objective) -> list[TaskGroup]:
-        tasks = corpus_tasks(Path(self.corpus), objective) if self.corpus else []
-        groups = [TaskGroup([task]) for task in tasks + self.file_tasks()]
-        if self.tasks:
+    def located_tasks(self, splits: tuple[str, ...]) -> list[Task]:
+        """Whether their data is at hand or not."""
+        return tasks_of([g for own in self._by_name(SpanCorruption(), splits) for g in own])
+
+    def for_training(self, objective: Objective) -> list[TaskGroup]:
+        """A mixture's task that has no training split is only validated on, if it can be."""
+        groups = []
+        for own in self._by_name(objective, (TRAIN,)):
+            tasks = tasks_of(own)
+            trained = [task for task in tasks if TRAIN in declared_splits(task)]
+            for task in trained or tasks:
+                require_split(task, TRAIN)
+            for group in own:
+                if used := [t for t in group.tasks if t in trained or VALIDATION in t.splits]:
+                    groups.append(dataclasses.replace(group, tasks=used))
+        return groups
+
+    def for_scoring(self, split: str | None) -> list[tuple[Task, str]]:
+        """Each task with its split. Files are scored whole, and a mixture as far as it is here."""
+        wanted = (split,) if split else (VALIDATION, TEST)
+        whole = {task.name for task in self._unregistered(SpanCorruption())}
+        chosen = []
+        for tasks in map(tasks_of, self._by_name(SpanCorruption(), wanted)):
+            splits = {
+                task: next((s for s in wanted if s in task.splits), None)
+                for task in tasks
+                if set(wanted) & set(declared_splits(task))
+            }
+            if tasks[0].name in whole:
+                splits = {tasks[0]: TRAIN}
+            if not any(splits.values()):
+                task = next(iter(splits), tasks[0])
+                require_split(
+                    task, next((s for s in wanted if s in declared_splits(task)), wanted[0])
+                )
+            if missing := [task.name for task, found in splits.items() if not found]:
+                names = ", ".join(missing)
+                log.warning(f"Not found, so not scored: {names}. See `t2t tasks NAME`.")
+            chosen += [(task, found) for task, found in splits.items() if found]
+        return chosen
+
+    def _unregistered(self, objective: Objective) -> list[TextTask]:
+        corpus = corpus_tasks(Path(self.corpus), objective) if self.corpus else []
+        return corpus + self.file_tasks()
+
+    def _by_name(self, objective: Objective, splits: tuple[str, ...]) -> list[list[TaskGroup]]:
+        """What each thing that the user named stands for."""
+        named = [[TaskGroup([task])] for task in self._unregistered(objective)]
+        if self.tasks or self.imports:
             load_tasks(self.imports)
             from t2t.seqio_bridge.registry import look_up  # TensorFlow costs seconds to import.
 
-            groups += [group for name in self.tasks for group in look_up(name)]
-        require(groups, "No data was given. Use --corpus, --pairs, --examples or --task.")
-        counts = collections.Counter(task.name for task in tasks_of(groups))
-        name, count = counts.most_common(1)[0]
+            named += map(look_up, self.tasks)
+        require(named, "No data was given. Use --corpus, --pairs, --examples or --task.")
+        tasks = [task for own in named for task in tasks_of(own)]
+        [(name, count)] = collections.Counter(task.name for task in tasks).most_common(1)
         require(count == 1, f"The task {name} is given {count} times.")
-        return groups
+        benchmarks = [task for task in tasks if isinstance(task, TextTask) and task.origins]
+        require(
+            benchmarks or not self.paths,
+            "--data is where benchmarks are, but no --task names one. For files of your own, use "
+            "--pairs, --examples or --corpus.",
+        )
+        place = self._place(splits, alone=len(benchmarks) == 1)
+        located: dict[Task, Task] = {
+            task: dataclasses.replace(task.located(place), objective=task.objective and objective)
+            for task in benchmarks
+        }
+        return [
+            [dataclasses.replace(g, tasks=[located.get(t, t) for t in g.tasks]) for g in own]
+            for own in named
+        ]
+
+    def _place(self, splits: tuple[str, ...], *, alone: bool) -> Place:
+        paths = tuple(Path(name).expanduser() for name in self.paths)
+        for path in paths:
+            require(path.exists(), f"--data {path}: there is no such file or folder.")
+        if not paths:
+            return dataclasses.replace(
+                Place.from_environment(), download=self.download, splits=splits
+            )
+        return Place(paths, self.download, splits, alone)
 
     def file_tasks(self) -> list[TextTask]:
         # By direction for translation, and by prefix otherwise.
@@ -119,33 +195,3 @@ def _source(key: Direction | str, paths: list[Path]) -> Source:
     if len(paths) == 2:
         return AlignedLines(*paths)
     return Table(paths[0], None if isinstance(key, str) else key)
-
-
-def _is_file(name: str) -> bool:
-    return name.endswith(".py") or os.sep in name
-
-
-def load_tasks(imports: Sequence[str]) -> None:
-    """Registers the built-in tasks, and then the user's."""
-    importlib.import_module("t2t.tasks")
-    for name in imports:
-        if _is_file(name):
-            _import_file(Path(name).resolve())
-            continue
-        if os.getcwd() not in sys.path:
-            sys.path.append(os.getcwd())
-        require(
-            importlib.util.find_spec(name.partition(".")[0]) and importlib.util.find_spec(name),
-            f"--import {name}: there is no such module.",
-        )
-        importlib.import_module(name)
-
-
-def _import_file(path: Path) -> None:
-    spec = importlib.util.spec_from_file_location(f"t2t_user_{abs(hash(path))}", path)
-    if not (path.is_file() and spec and spec.loader):
-        raise UserError(f"--import {path}: there is no such Python file.")
-    if spec.name not in sys.modules:
-        sys.path.append(str(path.parent))  # So that it can import its neighbours, as a script can.
-        sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)

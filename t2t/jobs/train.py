@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from t2t import files
 from t2t.console import log, table
 from t2t.data.mixing import Mixing
-from t2t.data.objectives import Objective, SpanCorruption
+from t2t.data.objectives import Objective, SpanCorruption, usual_input_length
 from t2t.data.packing import BatchShape
 from t2t.data.plan import Blend
 from t2t.data.prepare import prepare
@@ -52,7 +52,7 @@ class _TrainingJob:
         run = RunFolder(self.out)
         run.require_ours_or_empty()
         job = self._absolute()
-        groups = job.data.groups(job.objective)
+        groups = job.data.for_training(job.objective)
         done = latest_step(run.checkpoints)
         if done is None:
             job._begin(run, groups)
@@ -76,7 +76,7 @@ class _TrainingJob:
 
     def _blend(self, groups: Sequence[TaskGroup], info: ModelInfo) -> Blend:
         training = self.training
-        window = training.input_length or recipe.window_inputs(info)
+        window = training.input_length or usual_input_length(info.config.d_model, info.vocabulary)
         limits = (
             training.input_length or training.max_length,
             training.target_length or training.max_length,

@@ -1,34 +1,62 @@
 """Metrics that compare an output's words or characters with a reference's."""
 
-from collections.abc import Sequence
+import itertools
+import re
+import types
+from typing import Any
 
-import regex
 import sacrebleu
 
 from t2t.languages import usual_script, written_without_spaces
+from t2t.metrics.answers import Answers, Score, from_totals, mean_of
+from t2t.metrics.words import is_mostly_unspaced, words
 
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+_BETWEEN_SENTENCES = re.compile(r"(?<= \.) |(?<=[。！？।؟።]) ?")
 
 
-def bleu_tokenizer(references: Sequence[str], language: str | None) -> str:
+def bleu_tokenizer(answers: Answers) -> str:
     """sacreBLEU's default, 13a, would take a whole Chinese or Thai sentence for one word."""
-    if language is None:
-        text = "".join(references[:1000])
-        return "char" if len(_UNSPACED.findall(text)) > len(text) / 3 else "13a"
-    if usual_script(language) in ("Hans", "Hant"):
+    if answers.language is None:
+        return "char" if is_mostly_unspaced("".join(answers.references[:1000])) else "13a"
+    if usual_script(answers.language) in ("Hans", "Hant"):
         return "zh"
-    return "char" if written_without_spaces(language) else "13a"
+    return "char" if written_without_spaces(answers.language) else "13a"
 
 
-def bleu(outputs: Sequence[str], references: Sequence[str], language: str | None) -> float:
-    metric = sacrebleu.BLEU(tokenize=bleu_tokenizer(references, language), force=True)
-    return min(metric.corpus_score(outputs, [references]).score, 100.0)
+def _sacrebleu(metric: Any, answers: Answers) -> Score:
+    # These two steps are what its own significance tests call.
+    references = list(itertools.zip_longest(*(case.references for case in answers.cases)))
+    statistics = metric._extract_corpus_statistics(answers.outputs, references)
+    score = from_totals(statistics, lambda *s: min(metric._compute_score_from_stats(s).score, 100))
+    return score._replace(signature=str(metric.get_signature()))
 
 
-def chrf(outputs: Sequence[str], references: Sequence[str], language: str | None) -> float:
-    return sacrebleu.CHRF().corpus_score(outputs, [references]).score
+def bleu(answers: Answers, tokenizer: str | None = None) -> Score:
+    metric = sacrebleu.BLEU(tokenize=tokenizer or bleu_tokenizer(answers), force=True)
+    return _sacrebleu(metric, answers)
 
 
-def exact_match(outputs: Sequence[str], references: Sequence[str], language: str | None) -> float:
-    same = sum(a.strip() == b.strip() for a, b in zip(outputs, references, strict=True))
-    return 100 * same / len(references)
+def chrf(answers: Answers) -> Score:
+    return _sacrebleu(sacrebleu.CHRF(), answers)
+
+
+def rouge(answers: Answers, kind: str, *, ascii_only: bool = False) -> Score:
+    """F-measure against the best reference, unstemmed. `ascii_only` is the original tokenizer."""
+    from rouge_score.rouge_scorer import RougeScorer  # It takes seconds to import.
+
+    tokenizer = None if ascii_only else types.SimpleNamespace(tokenize=words)
+    scorer = RougeScorer([kind], tokenizer=tokenizer)
+
+    def in_lines(text: str) -> str:
+        return _BETWEEN_SENTENCES.sub("\n", text)
+
+    return mean_of(
+        [
+            scorer.score_multi(list(map(in_lines, case.references)), in_lines(output))[kind][2]
+            for output, case in answers.pairs()
+        ]
+    )
+
+
+def exact_match(answers: Answers) -> Score:
+    return mean_of([out.strip() in map(str.strip, c.references) for out, c in answers.pairs()])

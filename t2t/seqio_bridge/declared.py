@@ -10,10 +10,15 @@ import tensorflow as tf
 
 from t2t import metrics
 from t2t.data.objectives import Objective
-from t2t.data.tasks import TextTask
+from t2t.data.origins import Place
+from t2t.data.tasks import TextTask, declared_splits, require_split
+from t2t.metrics.answers import Answers, Case
 from t2t.seqio_bridge.vocabulary import SHARED_VOCABULARY
 
 FEATURES = {name: seqio.Feature(SHARED_VOCABULARY) for name in ("inputs", "targets")}
+# seqio gives a metric one target for each output and nothing else, which is too little for these.
+_RICH = (*metrics.FROM_LIKELIHOOD, "group_match", "referent_accuracy", "off_context")
+_RICH += tuple(f"{script}_{kind}" for script in ("squad", "mlqa") for kind in ("match", "f1"))
 
 
 class _Records(seqio.FunctionDataSource):
@@ -21,7 +26,9 @@ class _Records(seqio.FunctionDataSource):
         names = ("targets",) if task.objective else ("inputs", "targets")
 
         def examples(split: str) -> Iterator[dict[str, str]]:
-            for first, *rest in task.records(split):
+            located = task.located(Place.from_environment())
+            require_split(located, split)
+            for first, *rest in located.records(split):
                 yield dict(zip(names, (task.prefix + first, *rest), strict=True))
 
         def dataset(split: str, shuffle_files: bool, seed: int | None = None) -> tf.data.Dataset:
@@ -30,11 +37,11 @@ class _Records(seqio.FunctionDataSource):
                 lambda: examples(split), output_signature=signature
             )
 
-        super().__init__(dataset, list(task.splits))
-        self._count = functools.cache(lambda split: sum(1 for _ in task.records(split)))
+        super().__init__(dataset, declared_splits(task))
+        self._count = functools.cache(lambda split: sum(1 for _ in examples(split)))
 
     def num_input_examples(self, split: str) -> int:
-        return self._count(split)
+        return self._count(split) if split in self.splits else 0
 
 
 def _as_preprocessor(objective: Objective) -> Callable[..., tf.data.Dataset]:
@@ -71,10 +78,12 @@ class DeclaredTask(seqio.Task):
         objective = declaration.objective
 
         def score(targets: Sequence[Any], predictions: Sequence[str]) -> dict[str, float]:
-            references = [tf.compat.as_text(target) for target in targets]
-            return metrics.compute(
-                declaration.metrics, predictions, references, declaration.language
-            )
+            cases = [Case("", [tf.compat.as_text(target)]) for target in targets]
+            answers = Answers(cases, predictions, declaration.language, declaration.labels)
+            plain = {
+                k: v for k, v in metrics.by_name(declaration.metrics).items() if v not in _RICH
+            }
+            return {name: own.value for name, own in metrics.measure(plain, answers).items()}
 
         super().__init__(
             declaration.name,

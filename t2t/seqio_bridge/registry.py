@@ -1,7 +1,7 @@
 """Adds to seqio's registries, and reads tasks and mixtures back from them."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import seqio
 
@@ -11,13 +11,20 @@ from t2t.errors import require, require_one_of
 from t2t.seqio_bridge.declared import DeclaredTask
 from t2t.seqio_bridge.foreign import PlainSeqioTask
 
+# A number, or a function of the task's size in examples.
+Rate = float | Callable[[float], float]
+
+# For benchmarks with too many tasks to register at once: each registers one, given its name.
+ON_DEMAND: dict[str, Callable[[str], str]] = {}
+
 
 def names() -> list[str]:
     return sorted([*seqio.TaskRegistry.names(), *seqio.MixtureRegistry.names()])
 
 
 def _require_free(name: str) -> None:
-    require(name not in names(), f"A task or mixture named {name} is already registered.")
+    taken = name in seqio.TaskRegistry.names() or name in seqio.MixtureRegistry.names()
+    require(not taken, f"A task or mixture named {name} is already registered.")
 
 
 def register_task(declaration: TextTask) -> seqio.Task:
@@ -27,13 +34,25 @@ def register_task(declaration: TextTask) -> seqio.Task:
     return task
 
 
-def register_mixture(name: str, members: Sequence[str] | Mapping[str, float]) -> seqio.Mixture:
+def _registered(name: str) -> str:
+    if name in seqio.TaskRegistry.names() or name in seqio.MixtureRegistry.names():
+        return name
+    if register := ON_DEMAND.get(name.partition("_")[0]):
+        return register(name)
+    require_one_of("task", name, names())
+    return name
+
+
+def _for_seqio(rate: Rate) -> float | Callable[[seqio.Task], float]:
+    return (lambda task: rate(task.num_input_examples(TRAIN))) if callable(rate) else rate
+
+
+def register_mixture(name: str, members: Sequence[str] | Mapping[str, Rate]) -> seqio.Mixture:
     _require_free(name)
-    for member in members:
-        require_one_of("task", member, names())
     if isinstance(members, Mapping):
-        return seqio.MixtureRegistry.add(name, list(members.items()))
-    mixture = MixtureBySize(name, members)
+        rates = [(_registered(member), _for_seqio(rate)) for member, rate in members.items()]
+        return seqio.MixtureRegistry.add(name, rates)
+    mixture = MixtureBySize(name, list(map(_registered, members)))
     seqio.MixtureRegistry.add_provider(name, mixture)
     return mixture
 
@@ -50,6 +69,15 @@ class MixtureBySize(seqio.Mixture):
 
 def _ours(task: seqio.Task) -> Task:
     return task.declaration if isinstance(task, DeclaredTask) else PlainSeqioTask(task)
+
+
+def all_tasks() -> list[Task]:
+    return [_ours(seqio.TaskRegistry.get(name)) for name in sorted(seqio.TaskRegistry.names())]
+
+
+def all_mixtures() -> dict[str, list[str]]:
+    mixtures = map(seqio.MixtureRegistry.get, sorted(seqio.MixtureRegistry.names()))
+    return {mixture.name: [task.name for task in mixture.tasks] for mixture in mixtures}
 
 
 def _with_sizes(mixture: seqio.Mixture, sizes: Mapping[str, float]) -> seqio.Mixture:
@@ -78,9 +106,13 @@ def _stated_rates(mixture: seqio.Mixture, sizes: Mapping[str, float]) -> dict[st
 
 
 def look_up(name: str) -> list[TaskGroup]:
-    require_one_of("task", name, names())
-    found = seqio.get_mixture_or_task(name)
+    found = seqio.get_mixture_or_task(_registered(name))
     tasks = [_ours(task) for task in seqio.get_subtasks(found)]
     if isinstance(found, seqio.Task | MixtureBySize):
         return [TaskGroup([task]) for task in tasks]
+    # A task whose rate is zero at any size is there to be scored, and needs no training data.
+    rates = _stated_rates(found, dict.fromkeys((task.name for task in tasks), 1))
+    tasks = [
+        t.without(TRAIN) if isinstance(t, TextTask) and not rates[t.name] else t for t in tasks
+    ]
     return [TaskGroup(tasks, functools.partial(_stated_rates, found))]

@@ -31,7 +31,7 @@ def registries(vocabulary):
 
 
 def _blend(name, vocabulary):
-    groups = t2t.Data(tasks=[name]).groups(t2t.SpanCorruption())
+    groups = t2t.Data(tasks=[name]).for_training(t2t.SpanCorruption())
     return Blend(
         groups, prepare(tasks_of(groups), vocabulary, 32, (64, 64)), vocabulary, t2t.Mixing()
     )
