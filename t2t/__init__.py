@@ -10,7 +10,8 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 # Imported on first use, so that cleaning never loads JAX and `t2t --help` loads nothing.
 _MODULES = {
-    "corpus.rules": ["Rules"],
+    "corpus.rules": ["DropPage", "Rewrite"],
+    "corpus.settings": ["Rules"],
     "data.mixing": ["Mixing"],
     "data.objectives": ["SpanCorruption"],
     "data.vocabulary_training": ["VocabularySettings"],

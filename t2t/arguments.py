@@ -96,10 +96,21 @@ def _zero_shot(parser: Parser) -> None:
 
 
 def _clean(parser: Parser) -> None:
-    help = "JSON lines, text or WET: files, folders or patterns"
+    help = "WET, WARC, HTML, JSON lines, Parquet or text: files, folders, patterns or URLs"
     parser.add_argument("JOB.inputs", metavar="INPUT", nargs="+", help=help)
     help = "keep only these languages"
     _flag(parser, "--languages", "JOB.languages", "de,zh", help, type=lambda text: text.split(","))
+    _flag(parser, "--rules", "Rules.name", "NAME", "default, c4 or mc4")
+    help = "word lists, named for their languages; may repeat"
+    _flag(parser, "--bad-words", "Rules.bad_words", "PATH", help, action="append")
+    _switch(parser, "--mask-contacts", "Rules.mask_contacts", "mask e-mail addresses and phones")
+    _switch(parser, "--trust-labels", "Rules.trust_labels", "keep the languages that inputs state")
+    help = "drop pages that quote this task or text file; may repeat"
+    _flag(parser, "--decontaminate", "JOB.decontaminate", "TASK", help, action="append")
+    _flag(parser, "--data", "JOB.paths", "PATH", "where those tasks' data is", action="append")
+    _imports(parser, "JOB.imports")
+    _flag(parser, "--workers", "JOB.workers", "N", "processes; by default one a core", type=int)
+    _flag(parser, "--scheduler", "JOB.scheduler", "ADDRESS", "run on this Dask cluster instead")
 
 
 def _vocab(parser: Parser) -> None:

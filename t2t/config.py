@@ -1,8 +1,12 @@
 """Builds a job from gin files and bindings. No other module imports gin."""
 
 import dataclasses
+import functools
 import importlib.util  # noqa: F401  gin uses this without importing it.
+import inspect
+import os
 import re
+import sys
 import types
 import typing
 from collections.abc import Iterable, Mapping, Sequence
@@ -57,6 +61,8 @@ def _parse_file(name: str) -> None:
     # Where `include` looks. gin's own function only appends to this list, and its look-up in the
     # working folder fails if a plain folder of the same name, such as `models`, can be imported.
     gin.config._LOCATION_PREFIXES[:] = [str(path.parent.absolute()), str(_BUILT_IN), ""]
+    if (folder := str(path.parent.absolute())) not in sys.path and _BUILT_IN not in path.parents:
+        sys.path.append(folder)
     _parse("\n".join(files.read_lines(path)) + "\n", str(path))
 
 
@@ -71,14 +77,32 @@ def _has_type(value: Any, hint: Any) -> bool:
     return callable(value) or dataclasses.is_dataclass(value)
 
 
+def _bindings_of(configurable: Any) -> dict[str, Any]:
+    try:
+        gin.get_configurable(configurable)
+    except ValueError:  # Nothing mentions it.
+        return {}
+    return gin.get_bindings(configurable)
+
+
+def _holds_functions(value: Any) -> bool:
+    return any(map(inspect.isfunction, value if isinstance(value, list | tuple) else [value]))
+
+
+def _bound(value: Any) -> Any:
+    """Functions with their bindings as plain arguments, so that they work where gin is not."""
+    if isinstance(value, list | tuple):
+        return list(map(_bound, value))
+    function = inspect.unwrap(
+        value, stop=lambda own: own.__code__.co_filename != gin.config.__file__
+    )
+    arguments = _bindings_of(function)
+    return functools.partial(function, **arguments) if arguments else function
+
+
 def _build(kind: Any) -> Any:
     """An instance with its bindings. A field that holds settings is built likewise, unasked."""
-    try:
-        gin.get_configurable(kind)
-    except ValueError:  # Nothing mentions it.
-        values = {}
-    else:
-        values = gin.get_bindings(kind)
+    values = _bindings_of(kind)
     for field in dataclasses.fields(kind):
         name = f"{kind.__name__}.{field.name}"
         if field.name in values:
@@ -88,7 +112,9 @@ def _build(kind: Any) -> Any:
             values[field.name] = _build(field.default_factory)
         else:
             require(field.default is not dataclasses.MISSING, f"{name} is not set.")
-    return kind(**values)
+    built = kind(**values)
+    functions = {name: own for name, own in vars(built).items() if _holds_functions(own)}
+    return dataclasses.replace(built, **{name: _bound(own) for name, own in functions.items()})
 
 
 def _job_named_in_files() -> Any:
@@ -98,6 +124,19 @@ def _job_named_in_files() -> Any:
         raise UserError(
             "The gin files name no job. Add a line such as: JOB = @t2t.Finetune"
         ) from None
+
+
+def _with_gins_imports(job: Any) -> Any:
+    """A run's config.gin must still find the tasks that a gin file's `import` registered."""
+    names = sorted({statement.module for statement in gin.config._IMPORTS})
+    own = [name for name in names if name.partition(".")[0] not in ("t2t", "__gin__")]
+    if not (own and hasattr(job, "data")):
+        return job
+    found = [sys.modules[name] for name in own]
+    # A lone file is named by its path, so that it is found from any folder.
+    named = [m.__name__ if m.__package__ else m.__file__ or m.__name__ for m in found]
+    imports = list(dict.fromkeys([*job.data.imports, *named]))
+    return dataclasses.replace(job, data=dataclasses.replace(job.data, imports=imports))
 
 
 def build_job(
@@ -111,6 +150,8 @@ def build_job(
     Flags are bindings by name, such as `Training.steps`, where `JOB.out` means the job's own field.
     """
     gin.clear_config()
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # For a gin file's imports.
     for name in gin_files:
         _parse_file(name)
     kind = getattr(t2t, job) if job else _job_named_in_files()
@@ -124,5 +165,7 @@ def build_job(
         # `Training.steps=5` and `@SpanCorruption()` may leave out the `t2t.`.
         whole = re.sub(r"^\s*(?=[A-Z]\w*\.)", "t2t.", binding)
         whole = re.sub(r"^([^='\"]*=\s*@)(?=[A-Z]\w*\()", r"\1t2t.", whole)
-        _parse(HEADER + whole, f"--set {binding}")
-    return _build(kind)
+        modules = re.findall(r"(?:^|@)(t2t\.corpus\.\w+)\.", whole)
+        imports = "".join(f"import {module}\n" for module in set(modules))
+        _parse(HEADER + imports + whole, f"--set {binding}")
+    return _with_gins_imports(_build(kind))

@@ -1,6 +1,7 @@
 """Progress and notices on standard error, and tables for either stream."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from tqdm import tqdm
 
 log = logging.getLogger("t2t")
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class _AboveProgressBars(logging.Handler):
@@ -28,11 +31,21 @@ def progress(iterable: Iterable[Any] | None = None, **options: Any) -> tqdm:
     return tqdm(iterable, **(defaults | options))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns: the first to the left, the others to the right."""
+def printable(text: str) -> str:
+    """On one line, and with nothing that a terminal would take for a command."""
+    return _CONTROLS.sub(" ", text)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], text: Sequence[int] = ()) -> str:
+    """The first column and those in `text` are aligned to the left, the others to the right."""
     lines = [list(header), *([str(cell) for cell in row] for row in rows)]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    columns = [
+        (str.ljust if number in (0, *text) else str.rjust, max(map(len, column)))
+        for number, column in enumerate(zip(*lines, strict=True))
+    ]
     return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-        for name, *cells in lines
+        "  ".join(
+            pad(cell, width) for cell, (pad, width) in zip(line, columns, strict=True)
+        ).rstrip()
+        for line in lines
     )

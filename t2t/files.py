@@ -13,6 +13,7 @@ import orjson
 import platformdirs
 from xopen import xopen
 
+from t2t import storage
 from t2t.errors import UserError, require
 
 MAX_LINE_BYTES = 64 * 2**20
@@ -39,7 +40,7 @@ def require_file(path: Path) -> None:
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     require_file(path)
     try:
-        with xopen(path, "rb", threads=0) as stream:
+        with path.open("rb") as raw, xopen(raw, "rb", threads=0) as stream:
             yield stream
     except UserError:
         raise
@@ -134,16 +135,9 @@ def read_json(path: Path, *, format_version: int | None = None) -> dict[str, Any
     return content
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Replaces `path` at once, so that a kill leaves the old file or the new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    os.replace(partial, path)
-
-
 def write_json(path: Path, content: Any) -> None:
-    write_whole(path, json.dumps(content, indent=2, ensure_ascii=False).encode() + b"\n")
+    text = json.dumps(content, indent=2, ensure_ascii=False)
+    storage.write_whole(path, f"{text}\n".encode(), durable=True)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from t2t import files
+from t2t import files, storage
 from t2t.errors import UserError, require
 from t2t.models.config import ModelConfig
 from t2t.stored_model import ModelInfo
@@ -47,7 +47,7 @@ class RunFolder:
         }
         self.write(self.model, description)
         if isinstance(vocabulary, SentencePieceVocabulary):
-            files.write_whole(self.vocabulary, vocabulary.model)
+            storage.write_whole(self.vocabulary, vocabulary.model)
 
     def read_info(self) -> ModelInfo:
         saved = self.read(self.model)
@@ -98,4 +98,4 @@ class RunFolder:
         """Forgets the lines after `step`, which a resumed run writes again."""
         kept = (line for line in self.read_log() if step and line["step"] <= step)
         text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in kept)
-        files.write_whole(self.metrics, text.encode())
+        storage.write_whole(self.metrics, text.encode())

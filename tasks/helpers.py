@@ -7,6 +7,7 @@ from pathlib import Path
 
 import seqio
 
+from t2t import storage
 from t2t.data.objectives import Objective, SpanCorruption
 from t2t.data.sources import AlignedLines, Generated, Source, Table
 from t2t.data.tables import Direction
@@ -82,6 +83,8 @@ def add_corpus(name: str, folder: str | Path, objective: Objective | None = None
     """A task `NAME_LANGUAGE` for each language of a corpus folder, and their mixture `NAME`."""
     tasks = [
         register_task(dataclasses.replace(task, name=f"{name}_{task.name}".replace("-", "_")))
-        for task in corpus_tasks(Path(folder).absolute(), objective or SpanCorruption())
+        for task in corpus_tasks(
+            storage.as_path(storage.absolute(folder)), objective or SpanCorruption()
+        )
     ]
     return add_mixture(name, [task.name for task in tasks])

@@ -1,5 +1,6 @@
 import logging
 import os
+import uuid
 
 import pytest
 
@@ -61,3 +62,30 @@ def trained_run(number_files, tmp_path_factory):
     pairs = [*pairs_flag(number_files, "de"), *pairs_flag(number_files, "ru")]
     run_cli("finetune", *pairs, *SMALL_MODEL, "--steps", 400, "--out", run)
     return run
+
+
+@pytest.fixture(scope="session")
+def store():
+    """A stand-in for S3 on loopback, which this process and its children use."""
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            patch.setenv(name, "test")
+        yield
+    server.stop()
+
+
+@pytest.fixture
+def bucket(store):
+    import s3fs
+
+    name = f"s3://test-{uuid.uuid4().hex}"
+    s3fs.S3FileSystem().mkdir(name)
+    return name

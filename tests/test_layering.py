@@ -8,7 +8,8 @@ from support import ROOT, run_python, write_lines
 # A module may import only from its own layer's package and from the layers above it here.
 LAYERS = [
     "errors batch console",
-    "files languages gin_text",
+    "storage languages gin_text",
+    "files locking parquet",
     "vocabulary sentences sharding",
     "corpus models",
     "metrics",

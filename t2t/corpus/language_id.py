@@ -9,6 +9,7 @@ import regex
 from t2t.languages import find_language, usual_script
 
 UNKNOWN = "und"
+_SAMPLE = 600  # A long page is judged on a few stretches of so many characters.
 
 # CLD2 raises an error on these.
 _UNREADABLE = regex.compile(r"[[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]--[\n\t]]", regex.V1)
@@ -47,8 +48,22 @@ def identify(text: str) -> Guess:
     return Guess(language, percent / 100)
 
 
+def main_language(text: str, least_share: float = 0.7) -> str:
+    """Unknown for a page on which no language has that share of the text."""
+    if len(text) > 4 * _SAMPLE:
+        starts = range(0, len(text) - _SAMPLE, (len(text) - _SAMPLE) // 4)
+        text = "\n".join(text[start : start + _SAMPLE] for start in starts)
+    language, share = identify(text)
+    return language if share >= least_share else UNKNOWN
+
+
+@functools.cache
 def known_languages() -> set[str]:
     """Without scripts."""
     codes = dict(pycld2.LANGUAGES)
     tags = (find_language(codes[name]) for name in pycld2.DETECTED_LANGUAGES)
     return {tag.partition("-")[0] for tag in tags if tag}
+
+
+def is_known(tag: str) -> bool:
+    return tag.partition("-")[0] in known_languages()

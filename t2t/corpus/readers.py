@@ -1,95 +1,155 @@
-"""Pages from JSON lines, plain text and WET files."""
+"""Pages from any input file. What cannot be read is counted, and the rest is still read."""
 
-import dataclasses
-import glob
-from collections.abc import Iterator, Sequence
+import io
+import itertools
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from fastwarc.warc import ArchiveIterator, WarcRecordType
+import orjson
 
 from t2t import files
-from t2t.console import log
+from t2t.corpus.pages import MAX_PAGE_BYTES, Page, Unread, damaged, oversized
+from t2t.corpus.salvage import Stretch, stretches
+from t2t.corpus.web import html_page, warc_pages
 from t2t.errors import UserError, require
 
 # Plain text with no blank lines is cut into pages of about this many characters.
 TEXT_PAGE_CHARACTERS = 20_000
 
+_TEXT, _HTML = ("text", "content", "raw_content"), ("html",)
+_URL = "url", "warc-target-uri"
+_DATE = "timestamp", "date", "warc-date"
+_LABEL = "language", "lang", "label"
+_NESTED = "metadata", "meta", "warc_headers"
+_NO_TEXT = "xml csv tsv pdf zip tar doc docx xlsx png jpg jpeg gif webp wat".split()
 
-@dataclasses.dataclass(frozen=True)
-class Page:
-    text: str
-    url: str | None = None
-    damaged: bool = False  # The record was cut short, or could not be read.
-
-
-def _json_pages(path: Path) -> Iterator[Page]:
-    for record in files.read_json_documents(path):
-        url = record.get("url")
-        yield Page(record["text"], url if isinstance(url, str) else None)
+Pages = Iterator[Page | Unread]
 
 
-def _text_pages(path: Path) -> Iterator[Page]:
+def _first(record: Mapping[str, Any], names: tuple[str, ...]) -> str | None:
+    return next((record[name] for name in names if isinstance(record.get(name), str)), None)
+
+
+def _record_page(record: Any, where: str) -> Page | Unread:
+    """As C4, OSCAR, datatrove and Dolma write their records."""
+    if not isinstance(record, dict):
+        return damaged(f"{where}: not a JSON object")
+    record = {name.strip().lower(): value for name, value in record.items()}
+    if (text := _first(record, _TEXT)) is not None:
+        page = Page(text) if len(text) <= MAX_PAGE_BYTES else oversized(where)
+    elif html := record.get("html"):
+        page = html_page(html, where) if isinstance(html, str | bytes) else damaged(where)
+    else:
+        return damaged(f'{where}: no "text" among {", ".join(list(record)[:8])}')
+    if isinstance(page, Unread):
+        return page
+    about = {"lang": None, **record, "label": None}  # At the top, a label is seldom a language.
+    for name in _NESTED:
+        if isinstance(own := record.get(name), dict):
+            found = own.get("identification")
+            about = own | about | (found if isinstance(found, dict) else {})
+    return Page(page.text, *(_first(about, names) or "" for names in (_URL, _DATE, _LABEL)))
+
+
+def _lines(stream: Stretch, numbers: Iterator[int]) -> Iterator[tuple[str, bytes | None]]:
+    """None for a line that is too long to hold."""
+    buffered = io.BufferedReader(stream, 2**18)
+    while line := buffered.readline(MAX_PAGE_BYTES + 1):
+        is_whole = len(line) <= MAX_PAGE_BYTES
+        while not (is_whole or not line or line.endswith(b"\n")):
+            line = buffered.readline(2**20)
+        yield f"line {next(numbers)}", line.removeprefix(b"\xef\xbb\xbf") if is_whole else None
+    buffered.detach()
+
+
+def _json_pages(lines: Iterator[tuple[str, bytes | None]]) -> Pages:
+    for where, line in lines:
+        if line is None:
+            yield oversized(where)
+        elif line.strip():
+            try:
+                yield _record_page(orjson.loads(line), where)
+            except orjson.JSONDecodeError as error:
+                yield damaged(f"{where}: not a line of valid JSON ({error.msg})")
+
+
+def _text_pages(lines: Iterator[tuple[str, bytes | None]]) -> Pages:
     """A blank line ends a page."""
-    lines: list[str] = []
+    page: list[str] = []
     size = 0
-    for line in files.read_lines(path):
-        blank = not line.strip()
-        if lines and (blank or size > TEXT_PAGE_CHARACTERS):
-            yield Page("\n".join(lines))
-            lines, size = [], 0
-        if not blank:
-            lines.append(line)
+    for where, raw in lines:
+        try:
+            line = None if raw is None else raw.decode().strip()
+        except UnicodeDecodeError:
+            yield damaged(f"{where}: not UTF-8")
+            continue
+        if page and (not line or size > TEXT_PAGE_CHARACTERS):
+            yield Page("\n".join(page))
+            page, size = [], 0
+        if line is None:
+            yield oversized(where)
+        elif line:
+            page.append(line)
             size += len(line)
-    if lines:
-        yield Page("\n".join(lines))
+    if page:
+        yield Page("\n".join(page))
 
 
-def _wet_pages(path: Path) -> Iterator[Page]:
-    pages = 0
-    try:
-        with files.open_bytes(path) as stream:
-            for record in ArchiveIterator(stream, WarcRecordType.conversion, parse_http=False):
-                url, expected = record.headers.get("WARC-Target-URI"), record.content_length
-                content = record.reader.read(min(expected, files.MAX_LINE_BYTES))
-                pages += 1
-                if len(content) < expected:
-                    log.warning(f"{path}: page {pages:,} ({url}) is cut short or oversized.")
-                # WET is UTF-8 by definition. A rule drops the lines where it is not.
-                yield Page(content.decode(errors="replace"), url, damaged=len(content) < expected)
-    except UserError as error:
-        if not pages:
-            raise
-        log.warning(f"{error} The {pages:,} pages before that were read.")
-        yield Page("", damaged=True)
-    require(pages, f"{path} holds no extracted text. Give the crawl's WET files.")
+def _parquet_pages(path: Path) -> Pages:
+    from t2t.parquet import read_rows  # pyarrow is slow to import.
+
+    for number, row in read_rows(path, (*_TEXT, *_HTML, *_URL, *_DATE, *_LABEL, *_NESTED)):
+        where = f"row {number}"
+        yield damaged(f"{where}: {row}") if isinstance(row, str) else _record_page(row, where)
 
 
-def read_pages(path: Path) -> Iterator[Page]:
-    with files.open_bytes(path) as stream:
-        is_warc = stream.read(5) == b"WARC/"
+def _kind(path: Path, opening: bytes) -> str:
+    kind, opening = files.file_format(path), opening.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if opening.startswith(b"warc/") or kind in ("warc", "wet"):
+        return "warc"
+    if kind in ("jsonl", "json", "ndjson") or opening.startswith(b'{"'):
+        return "json"
+    is_html = kind in ("html", "htm", "xhtml") or opening.startswith((b"<!doctype html", b"<html"))
+    return "html" if is_html else "text"
+
+
+def _stream_pages(path: Path) -> Pages:
+    kind, numbers = None, itertools.count(1)
+    for stream in stretches(path):
+        kind, page = kind or _kind(path, stream.peek()), None
+        if kind == "warc":
+            pages = warc_pages(stream)
+        elif kind == "html":
+            pages = iter(
+                [html_page(io.BufferedReader(stream).read(MAX_PAGE_BYTES + 1), "its page")]
+            )
+        else:
+            pages = (_json_pages if kind == "json" else _text_pages)(_lines(stream, numbers))
+        for following in pages:
+            yield from [page] if page else ()
+            page = following
+        # A record that the damage itself cut short is not counted twice.
+        if stream.damage and isinstance(page, Unread) and page.reason == "damaged_record":
+            yield damaged(f"{page.where}; the file is {stream.damage}")
+        else:
+            yield from filter(None, (page, stream.damage and damaged(stream.damage)))
+
+
+def require_readable_kind(path: Path) -> None:
     kind = files.file_format(path)
-    if is_warc or kind == "wet":
-        return _wet_pages(path)
-    if kind in ("jsonl", "json", "ndjson"):
-        return _json_pages(path)
     require(
-        kind not in ("html", "htm", "xml", "parquet", "csv", "tsv", "pdf", "zip", "tar"),
-        f"{path}: `t2t clean` reads JSON lines, plain text and WET, not {kind}.",
+        kind not in _NO_TEXT,
+        f"{path}: `t2t clean` reads WET, WARC, HTML, JSON lines, Parquet and text, not {kind}. "
+        "Name the files with a pattern, such as 'crawl/*.warc.gz'.",
     )
-    return _text_pages(path)
 
 
-def find_inputs(names: Sequence[str]) -> list[Path]:
-    """The files that paths, folders and patterns name, each once, in a stable order."""
-    found: list[Path] = []
-    for name in names:
-        matches = [name] if Path(name).exists() else sorted(glob.glob(name, recursive=True))
-        require(matches, f"{name}: there is no such file or folder.")
-        for path in map(Path, matches):
-            if path.is_dir():
-                inside = glob.glob("**", root_dir=path, recursive=True)  # Skips hidden files.
-                found += [path / file for file in sorted(inside) if (path / file).is_file()]
-            else:
-                found.append(path)
-    require(found, f"There are no files in {', '.join(names)}.")
-    return list({path.resolve(): path for path in found}.values())
+def read_pages(path: Path) -> Pages:
+    is_parquet = files.file_format(path) == "parquet"
+    try:
+        for page in _parquet_pages(path) if is_parquet else _stream_pages(path):
+            is_named = isinstance(page, Unread) and page.where
+            yield Unread(page[0], f"{path.name}, {page[1]}") if is_named else page
+    except UserError as error:
+        yield damaged(str(error))

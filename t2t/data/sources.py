@@ -8,7 +8,7 @@ from typing import Protocol
 import orjson
 import xxhash
 
-from t2t import files
+from t2t import files, storage
 from t2t.data.tables import Direction, read_table
 from t2t.errors import UserError
 
@@ -24,11 +24,10 @@ class Source(Protocol):
 
 
 def stamp(source: object, *paths: Path) -> str:
-    """A fingerprint without reading. No program can set a file's change time back."""
+    """A fingerprint without reading."""
     for path in paths:
         files.require_file(path)
-    stats = [(str(path.resolve()), path.stat()) for path in paths]
-    return repr((source, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]))
+    return repr((source, list(map(storage.stamp, paths))))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from t2t import files
+from t2t import files, storage
 from t2t.console import log
-from t2t.corpus import CORPUS_FORMAT_VERSION
+from t2t.corpus import CORPUS_FORMAT_VERSION, UNFINISHED
 from t2t.data.objectives import Objective
 from t2t.data.origins import BenchmarkSource, Origin, Place
 from t2t.data.packing import Example
@@ -150,11 +150,13 @@ def corpus_tasks(folder: Path, objective: Objective) -> list[TextTask]:
     require(folder.is_dir(), f"{folder}: there is no such corpus folder.")
     if (folder / "report.json").exists():
         files.read_json(folder / "report.json", format_version=CORPUS_FORMAT_VERSION)
+    else:
+        is_unfinished = (folder / UNFINISHED).exists()
+        require(not is_unfinished, f"{folder} is not finished. Run its `t2t clean` command again.")
     sources: dict[str, list[Source]] = {}
     ignored = []
-    for path in sorted(folder.glob("*")) + sorted(folder.glob("*/**/*")):
-        parts = path.relative_to(folder).parts
-        if path.is_dir() or parts == ("report.json",) or any(p.startswith(".") for p in parts):
+    for path, parts in storage.files_under(folder):
+        if parts in (("report.json",), ("README.md",)):
             continue
         language = find_language(parts[0] if len(parts) > 1 else files.plain_name(path).stem)
         if language and files.file_format(path) in ("jsonl", "txt"):

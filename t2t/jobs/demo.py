@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 from babel.messages import mofile
 
-from t2t import files, metrics
+from t2t import files, metrics, storage
 from t2t.console import log, table
 from t2t.data.tasks import TextTask
 from t2t.data.vocabulary_training import VocabularySettings
@@ -52,7 +52,7 @@ class Demo:
 
         log.info("1/5 Cleaning the messages that Django's translators wrote")
         if not corpus.exists():
-            files.write_whole(crawl, b"".join(_pages(catalogs, languages)))
+            storage.write_whole(crawl, b"".join(_pages(catalogs, languages)))
             log.info(
                 Clean.show(Clean(inputs=[str(crawl)], out=str(corpus), languages=languages).run())
             )

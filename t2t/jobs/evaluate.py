@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from t2t import files, metrics
+from t2t import files, metrics, storage
 from t2t.console import log
 from t2t.data.tasks import TRAIN, Task, TextTask
 from t2t.decoding.settings import Decoding
@@ -116,4 +116,4 @@ def _save_predictions(path: Path, done: Sequence[Evaluation]) -> None:
         | dict(zip(("output", "other_output"), outputs, strict=False))
         for case, *outputs in zip(done[0].cases, *(own.outputs for own in done), strict=True)
     )
-    files.write_whole(path, b"".join(orjson.dumps(line) + b"\n" for line in lines))
+    storage.write_whole(path, b"".join(orjson.dumps(line) + b"\n" for line in lines))

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from t2t.console import table
+from t2t.console import printable, table
 from t2t.data.tasks import TEST, TRAIN, VALIDATION, Task, TextTask, declared_splits
 from t2t.jobs.plugins import load_tasks
 from t2t.jobs.selection import Data
@@ -33,13 +33,15 @@ class ListTasks:
         tasks = result["tasks"]
         if "mixtures" not in result:
             return "\n\n".join(
-                "\n".join([name, *(f"  {key}: {_joined(value)}" for key, value in own.items())])
+                "\n".join(
+                    [name, *(f"  {key}: {printable(_joined(value))}" for key, value in own.items())]
+                )
                 for name, own in tasks.items()
             )
         rows = [(name, *map(_joined, own.values())) for name, own in tasks.items()]
         mixtures = [(name, len(members)) for name, members in result["mixtures"].items()]
         return (
-            f"{table(('task', 'language', 'splits', 'metrics'), rows)}\n\n"
+            f"{table(('task', 'language', 'splits', 'metrics'), rows, text=(1, 2, 3))}\n\n"
             f"{table(('mixture', 'tasks'), mixtures)}\n\n"
             "flores_en_de and ntrex_en_de stand for any two languages.\n"
             "To see an example: t2t tasks NAME --data DIR"

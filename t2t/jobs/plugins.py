@@ -34,7 +34,8 @@ def _import_file(path: Path) -> None:
     spec = importlib.util.spec_from_file_location(f"t2t_user_{abs(hash(path))}", path)
     if not (path.is_file() and spec and spec.loader):
         raise UserError(f"--import {path}: there is no such Python file.")
-    if spec.name not in sys.modules:
+    known = getattr(sys.modules.get(path.stem), "__file__", None)
+    if spec.name not in sys.modules and not (known and path.samefile(known)):
         sys.path.append(str(path.parent))  # So that it can import its neighbours, as a script can.
         sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)

@@ -4,9 +4,10 @@ import collections
 import dataclasses
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from t2t import storage
 from t2t.console import log
 from t2t.data.objectives import Objective, SpanCorruption
 from t2t.data.origins import Place
@@ -30,6 +31,7 @@ from t2t.errors import require
 from t2t.files import require_file
 from t2t.jobs.plugins import is_file, load_tasks
 from t2t.languages import find_language, language_tag
+from t2t.vocabulary import ByteVocabulary
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -48,11 +50,11 @@ class Data:
 
         def whole(entries: Sequence[str]) -> list[str]:
             split = (_split(entry) for entry in entries)
-            return [f"{key}={','.join(map(os.path.abspath, paths))}" for key, paths in split]
+            return [f"{key}={','.join(map(storage.absolute, paths))}" for key, paths in split]
 
         return dataclasses.replace(
             self,
-            corpus=self.corpus and os.path.abspath(self.corpus),
+            corpus=self.corpus and storage.absolute(self.corpus),
             pairs=whole(self.pairs),
             examples=whole(self.examples),
             valid=whole(self.valid),
@@ -105,8 +107,17 @@ class Data:
             chosen += [(task, found) for task, found in splits.items() if found]
         return chosen
 
+    def evaluation_texts(self) -> Iterator[str]:
+        """The inputs and references of every split that is at hand but the training one."""
+        for task, _ in self.for_scoring(None):
+            for split in set(task.splits) - {TRAIN}:
+                if isinstance(task, TextTask):
+                    yield from (t for c in task.cases(split) for t in (c.input, *c.references))
+                else:
+                    yield from (t for own in task.texts(split, ByteVocabulary()) for t in own[:2])
+
     def _unregistered(self, objective: Objective) -> list[TextTask]:
-        corpus = corpus_tasks(Path(self.corpus), objective) if self.corpus else []
+        corpus = corpus_tasks(storage.as_path(self.corpus), objective) if self.corpus else []
         return corpus + self.file_tasks()
 
     def _by_name(self, objective: Objective, splits: tuple[str, ...]) -> list[list[TaskGroup]]:
@@ -178,8 +189,8 @@ def _split(entry: str) -> tuple[str, list[Path]]:
     # A comma may also be part of a name, so the reading under which the files exist is taken.
     commas = [match.start() for match in re.finditer(",", value)]
     readings = [[value], *([value[:at], value[at + 1 :]] for at in commas)]
-    paths = [[Path(os.path.expanduser(name)) for name in reading] for reading in readings]
-    found = next((r for r in paths if all(map(Path.exists, r))), paths[min(1, len(commas))])
+    paths = [[storage.as_path(name) for name in reading] for reading in readings]
+    found = next((r for r in paths if all(path.exists() for path in r)), paths[min(1, len(commas))])
     for path in found:
         require_file(path)
     return key, found

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from t2t import files
+from t2t import storage
 from t2t.console import log, table
 from t2t.data.mixing import Mixing
 from t2t.data.objectives import Objective, SpanCorruption, usual_input_length
@@ -166,7 +166,7 @@ class _TrainingJob:
         training, peak = self.training, self.optimizer.learning_rate
         steps = training.steps
         assert steps and peak
-        files.write_whole(run.config, gin_text(self).encode())
+        storage.write_whole(run.config, gin_text(self).encode())
         Plan(plain_settings(self), _digests(blend), shares, vars(shape)).write(run)
         stream = blend.stream(shares, shape, training.seed)
         with Checkpoints(run.checkpoints, keep=training.keep_checkpoints) as checkpoints:

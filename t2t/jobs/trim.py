@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from t2t import files
+from t2t import files, storage
 from t2t.data.cache import in_text_chunks
 from t2t.data.sources import Record
 from t2t.data.tasks import Task, TextTask
@@ -36,7 +36,7 @@ class Trim:
             run = RunFolder(folder)
             run.write_info(after.info)
             replay = dataclasses.replace(self, data=self.data.absolute())
-            files.write_whole(run.config, gin_text(replay).encode())
+            storage.write_whole(run.config, gin_text(replay).encode())
             with Checkpoints(run.checkpoints) as checkpoints:
                 checkpoints.save(0, TrainState(after.params, None), {})
         return {"run": self.out, "before": _sizes(before), "after": _sizes(after)}

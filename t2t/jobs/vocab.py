@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from t2t import files
+from t2t import storage
 from t2t.data.vocabulary_training import VocabularySettings, train_vocabulary
 from t2t.errors import require
 from t2t.jobs.selection import Data
@@ -21,7 +21,7 @@ class TrainVocabulary:
         require(not out.exists(), f"{out} already exists. Choose another --out, or remove it.")
         tasks = self.data.all_tasks()
         vocabulary = train_vocabulary(tasks, self.vocabulary)
-        files.write_whole(out, vocabulary.model)
+        storage.write_whole(out, vocabulary.model)
         return {"file": self.out, "pieces": vocabulary.size - vocabulary.sentinels}
 
     @staticmethod

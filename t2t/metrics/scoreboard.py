@@ -122,7 +122,10 @@ def show(summaries: Mapping[str, Mapping[str, Any]]) -> str:
         if not task["metrics"]:
             rows.append(about + [""] * (len(header) - len(about)))
     used = [column for column in range(len(header)) if any(row[column] for row in rows)]
-    lines = table([header[column] for column in used], ([row[c] for c in used] for row in rows))
+    words = [
+        n for n, column in enumerate(used) if header[column] in ("language", "split", "metric")
+    ]
+    lines = table([header[c] for c in used], ([row[c] for c in used] for row in rows), words)
     signatures = (f"{name}: {own['signature']}" for name, own in metrics if "signature" in own)
     return "\n".join([lines, *dict.fromkeys(signatures)])
 

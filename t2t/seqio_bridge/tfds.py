@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
+import xxhash
 
-from t2t import files
+from t2t import files, storage
 from t2t.console import log
+from t2t.data.objectives import SpanCorruption
 from t2t.data.origins import Place, Row
+from t2t.data.tasks import TRAIN, corpus_tasks
 from t2t.errors import UserError, require
 
 
@@ -83,3 +86,23 @@ class TfdsSplit:
             raise UserError(
                 f"tensorflow-datasets could not prepare {self.name}: {reason}"
             ) from None
+
+
+def corpus_as_tfds(folder: str | Path, data_dir: str | Path | None = None) -> Any:
+    """A prepared TFDS builder of a corpus, with `text` in a split for each language.
+
+    The records are copied to `data_dir` once, under a name that follows the corpus's files.
+    """
+    tasks = corpus_tasks(storage.as_path(folder), SpanCorruption())
+    stamps = repr([source.fingerprint() for task in tasks for source in task.splits[TRAIN]])
+    return tfds.dataset_builders.store_as_tfds_dataset(
+        name="t2t_corpus",
+        config=f"files_{xxhash.xxh3_64_hexdigest(stamps.encode())}",
+        version="1.0.0",
+        features=tfds.features.FeaturesDict({"text": tfds.features.Text()}),
+        split_datasets={
+            task.name: enumerate({"text": text} for (text,) in task.records(TRAIN))
+            for task in tasks
+        },
+        data_dir=data_dir,
+    )

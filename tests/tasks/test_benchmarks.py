@@ -3,9 +3,9 @@ import json
 
 import pytest
 import seqio
-from benchmark_files import SAMPLES, write_samples
 
 import t2t
+from benchmark_files import SAMPLES, write_samples
 from support import SMALL_MODEL, cli_error, run_cli, shared_data, write_lines
 from t2t import tasks
 from t2t.data.plan import Blend

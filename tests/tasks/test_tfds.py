@@ -5,10 +5,10 @@ from unittest import mock
 
 import pytest
 import tensorflow_datasets as tfds
-from benchmark_files import SAMPLES, write_samples
 from etils import epath
 
 import t2t
+from benchmark_files import SAMPLES, write_samples
 from support import write_lines
 from t2t.data.origins import Place
 from t2t.jobs.plugins import load_tasks

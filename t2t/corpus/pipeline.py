@@ -1,0 +1,120 @@
+"""Orders the stages of cleaning, and names their files so that a rerun finds what still holds."""
+
+import collections
+import functools
+import inspect
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import xxhash
+
+from t2t import storage
+from t2t.corpus import dedup, stages
+from t2t.corpus.counts import Tally
+from t2t.corpus.engine import Engine, Task
+from t2t.corpus.inputs import Input, parcels
+
+PARTITION_BYTES = 2**24  # Of keys.
+SHARD_BYTES = 2**27  # Compressed.
+
+
+def _digest(*parts: object) -> str:
+    return xxhash.xxh3_64_hexdigest(repr(parts).encode())
+
+
+def _identity(value: Any) -> Any:
+    """Of a setting. A function is known by its module's code, and travels with it to workers."""
+    if isinstance(value, list | tuple):
+        return list(map(_identity, value))
+    if isinstance(value, functools.partial):
+        return _identity(value.func), value.args, value.keywords
+    if not callable(value):
+        return value
+    module = sys.modules.get(value.__module__)
+    file = getattr(module, "__file__", None)
+    if module and file and not value.__module__.startswith(("t2t.", "__main__")):
+        cloudpickle.register_pickle_by_value(module)
+    if file and inspect.isfunction(value) and "<" not in value.__qualname__:
+        return value.__qualname__, _digest(Path(file).read_bytes())
+    return cloudpickle.dumps(value)
+
+
+def _counted(results: Iterable[stages.Result], tally: Tally) -> Iterator[stages.Result]:
+    for result in results:
+        tally.add_json(result["tally"])
+        yield result
+
+
+class Pipeline:
+    def __init__(self, job: stages.Job, engine: Engine, work: Path) -> None:
+        self._job, self._engine, self._work = job, engine, work
+        settings = _identity(list(vars(job.rules).values()))
+        self._name = _digest(settings, job.languages, job.bad_words, str(job.quotes), stages.PIECE)
+        self.tally = Tally()
+
+    def _run(self, title: str, stage: Any, shared: tuple, tasks: list[Task]) -> Iterator[Any]:
+        return zip(
+            tasks, _counted(self._engine.run(title, stage, shared, tasks), self.tally), strict=True
+        )
+
+    def _filter(self, inputs: Sequence[Input]) -> tuple[list[Path], collections.Counter[str]]:
+        """The pieces, and the bytes of keys in each round."""
+        work = [
+            (self._work / "pages" / _digest(self._name, [own[2:] for own in parcel.inputs]), parcel)
+            for parcel in parcels(inputs)
+        ]
+        outsized = [Task(stem, (parcel.inputs,)) for stem, parcel in work if parcel.is_outsized]
+        split = self._run("Splitting", stages.split, (self._job,), outsized)
+        parts = {task.stem: result["parts"] for task, result in split}
+        tasks = []
+        for stem, parcel in work:
+            names = [f"{stem.name}.{number + 1}" for number in range(parts.get(stem, 0))]
+            tasks += [Task(stem.with_name(f"{name}f"), (stem.with_name(name),)) for name in names]
+            tasks += [] if parcel.is_outsized else [Task(stem, (parcel.inputs,))]
+        pieces, key_bytes = [], collections.Counter[str]()
+        for task, result in self._run("Filtering", stages.filter_pages, (self._job,), tasks):
+            for number, sizes in enumerate(result["pieces"]):
+                pieces.append(task.stem.with_name(f"{task.stem.name}.{number}"))
+                key_bytes.update(sizes)
+        return pieces, key_bytes
+
+    def _dedup(self, shuffle: stages.Shuffle, pieces: Sequence[Path]) -> None:
+        for round, partitions in shuffle.partitions.items():
+            stem = shuffle.folder.joinpath
+            tasks = [Task(stem(f"{round}.scatter.{n}"), (n, own)) for n, own in enumerate(pieces)]
+            self._engine.run(f"Sorting {round} keys", stages.scatter, (shuffle, round), tasks)
+            tasks = [Task(stem(f"{round}.resolve.{n}"), (n,)) for n in range(partitions)]
+            self._engine.run(f"Comparing {round} keys", stages.resolve, (shuffle, round), tasks)
+
+    def _shards(self, shuffle: stages.Shuffle, pieces: Sequence[Path]) -> dict[str, list]:
+        """Each shard's name, and the stretches of files that make it up."""
+        tasks = [Task(shuffle.folder / f"finish.{n}", (n, own)) for n, own in enumerate(pieces)]
+        shards, written = collections.defaultdict(list), collections.Counter[str]()
+        for task, result in self._run("Finishing", stages.finish, (self._job, shuffle), tasks):
+            start = 0
+            for language, size in result["sizes"].items():
+                name = f"{language}/{written[language] // SHARD_BYTES:05}.jsonl.gz"
+                shards[name].append((task.stem, start, start + size))
+                start += size
+                written[language] += size
+        return shards
+
+    def run(self, inputs: Sequence[Input], out: Path) -> None:
+        pieces, key_bytes = self._filter(inputs)
+        folder = self._work / "dedup" / _digest([piece.name for piece in pieces], PARTITION_BYTES)
+        if not storage.exists_now(folder):
+            # An earlier try, with other inputs or rules, may have begun to write shards.
+            stale = [path for path in storage.children(out) if not path.name.startswith(".")]
+            for path in [folder.parent, *stale]:
+                storage.remove(path)
+        sizes = {round: key_bytes[round] for round in dedup.ROUNDS if key_bytes[round]}
+        partitions = {round: math.ceil(size / PARTITION_BYTES) for round, size in sizes.items()}
+        shuffle = stages.Shuffle(folder, len(pieces), partitions)
+        self._dedup(shuffle, pieces)
+        shards = enumerate(self._shards(shuffle, pieces).items())
+        tasks = [Task(folder / f"join.{n}", (out / name, parts)) for n, (name, parts) in shards]
+        self._engine.run("Writing", stages.join, (), tasks)
