@@ -1,11 +1,41 @@
 """The command line's grammar. A flag's `dest` is the gin binding that it stands for."""
 
 import argparse
+import difflib
+import itertools
+import sys
 from collections.abc import Callable
 from importlib import metadata
-from typing import Any
+from typing import Any, NoReturn
 
-Parser = argparse.ArgumentParser
+
+class Parser(argparse.ArgumentParser):
+    """Answers a mistake with one line, and a mistyped flag or command with the nearest one."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        flags = [name for action in self._actions for name in action.option_strings]
+        commands = next((action.choices for action in self._actions if action.choices), None)
+        for word in itertools.takewhile("--".__ne__, sys.argv[1:] if args is None else args):
+            name = word.partition("=")[0]
+            if commands and not word.startswith("-"):
+                self._require_known("command", word, list(commands))
+                break
+            if name.startswith("--") and " " not in name:
+                self._require_known("flag", name, flags)
+        return super().parse_known_args(args, namespace)
+
+    def _require_known(self, what: str, name: str, known: list[str]) -> None:
+        if name not in known:
+            nearest = [own for own in known if own.startswith(name)]
+            nearest = nearest or difflib.get_close_matches(name, known, 1)
+            self.error(
+                f"unknown {what} {name}." + "".join(f" Did you mean {n}?" for n in nearest[:1])
+            )
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(
+            2, f"t2t: {message.rstrip('.')}{'.' * (message[-1] != '?')} See `{self.prog} --help`.\n"
+        )
 
 
 def _flag(parser: Any, name: str, binding: str, metavar: str, help: str, **more: Any) -> None:
@@ -17,7 +47,7 @@ def _switch(parser: Any, name: str, binding: str, help: str, value: bool = True)
 
 
 def _model(parser: Parser) -> None:
-    help = "a run folder, a Hugging Face folder or a hub name"
+    help = "a run folder (or RUN@best, RUN@average, RUN@STEP), a Hugging Face folder or a hub name"
     parser.add_argument("JOB.model", metavar="MODEL", help=help)
 
 
@@ -46,6 +76,11 @@ def _data(parser: Parser) -> None:
     ):
         _flag(group, name, binding, metavar, help, action="append")
     _benchmarks(group)
+    help = "which columns of a table, by name or by number from 1"
+    _flag(group, "--columns", "Data.columns", "INPUT,TARGET", help, action="append")
+    _flag(group, "--encoding", "Data.encoding", "NAME", "of your files, if it is not UTF-8")
+    help = "in TSV: text, or spreadsheet if they wrap cells"
+    _flag(group, "--quotes", "Data.quotes", "HOW", help)
 
 
 def _corpus(parser: Parser) -> None:
@@ -60,14 +95,35 @@ def _training(parser: Parser) -> None:
     _flag(length, "--steps", "Training.steps", "N", "train for this many steps", type=int)
     _flag(length, "--minutes", "Training.minutes", "M", "or for this long", type=float)
     _flag(group, "--vocab", "VocabularySettings.file", "FILE", "a vocabulary; else one is trained")
+    help = "add pieces for the characters that the vocabulary lacks"
+    _switch(group, "--extend-vocab", "VocabularySettings.extend", help)
     help = "validation data; else some is held out"
     _flag(group, "--valid", "Data.valid", "en:de=SRC,TGT", help, action="append")
     _flag(group, "--objective", "objective", "NAME", "for the corpus: span_corruption")
     help = "of the mixture: 1 is proportional; the default is 3.33"
     _flag(group, "--temperature", "Mixing.temperature", "T", help, type=float)
     _flag(group, "--seed", "Training.seed", "N", "for weights, data order and noise", type=int)
-    for name, help in (("checkpoint", "steps between saves"), ("log", "steps between log lines")):
+    for name, what in (("checkpoint", "saves"), ("log", "log lines"), ("validate", "validations")):
+        help = f"steps between {what}"
         _flag(group, f"--{name}-every", f"Training.{name}_every", "STEPS", help, type=int)
+    help = "score as it trains, and load the best checkpoint by this, such as bleu"
+    _flag(group, "--best-by", "Training.best_by", "METRIC", help)
+    help = "stop after N validations without a gain"
+    _flag(group, "--patience", "Training.patience", "N", help, type=int)
+    _hosts(parser)
+
+
+def _mesh(parser: Any) -> None:
+    _flag(parser, "--mesh", "Devices.mesh", "AXES", "auto, or such as fsdp=4,tensor=2")
+
+
+def _hosts(parser: Parser, mesh: bool = True) -> None:
+    group = parser.add_argument_group("devices and hosts")
+    if mesh:
+        _mesh(group)
+    _flag(group, "--coordinator", "Devices.coordinator", "HOST:PORT", "the first host, or auto")
+    _flag(group, "--hosts", "Devices.hosts", "N", "how many there are", type=int)
+    _flag(group, "--host", "Devices.host", "K", "this one's number, from 0", type=int)
 
 
 def _decoding(parser: Parser) -> None:
@@ -89,6 +145,7 @@ def _decoding(parser: Parser) -> None:
     ):
         _flag(group, f"--{field.replace('_', '-')}", f"Decoding.{field}", metavar, help, type=kind)
     _flag(group, "--dtype", "JOB.dtype", "TYPE", "float32 (the default) or bfloat16")
+    _mesh(group)
 
 
 def _zero_shot(parser: Parser) -> None:
@@ -133,6 +190,7 @@ def _evaluate(parser: Parser) -> None:
     _flag(parser, "--against", "JOB.against", "MODEL", "compare with this model")
     _metrics(parser, "beside each task's own, such as perplexity")
     _flag(parser, "--out", "JOB.out", "DIR", "for predictions and scores")
+    _hosts(parser, mesh=False)
 
 
 def _score(parser: Parser) -> None:
@@ -140,6 +198,7 @@ def _score(parser: Parser) -> None:
     parser.add_argument("JOB.references", metavar="REFERENCES", help="as many lines")
     _flag(parser, "--language", "JOB.language", "LANGUAGE", "of the references")
     _flag(parser, "--against", "JOB.against", "HYPOTHESES", "compare with these outputs")
+    _flag(parser, "--encoding", "JOB.encoding", "NAME", "of the files, if it is not UTF-8")
     _metrics(parser, "instead of the usual ones")
     _imports(parser, "JOB.imports")
 
@@ -147,6 +206,19 @@ def _score(parser: Parser) -> None:
 def _tasks(parser: Parser) -> None:
     parser.add_argument("JOB.name", metavar="NAME", nargs="?", help="show this task or mixture")
     _flag(parser, "--task", "Data.tasks", "NAME", "the same; may repeat", action="append")
+
+
+def _inspect(parser: Parser) -> None:
+    help = "pretrain or finetune; by default pretrain if there is a corpus"
+    _flag(parser, "--as", "JOB.command", "COMMAND", help)
+    _switch(
+        parser, "--no-measure", "JOB.measure", "leave out memory and time, which compile", False
+    )
+
+
+def _report(parser: Parser) -> None:
+    parser.add_argument("JOB.runs", metavar="RUN", nargs="+", help="several are overlaid")
+    _switch(parser, "--no-outputs", "JOB.outputs", "do not load the models to try them", False)
 
 
 def _translate(parser: Parser) -> None:
@@ -189,6 +261,12 @@ _COMMANDS: dict[str, tuple[str | None, str, str, list[Callable[[Parser], None]]]
         "--pairs en:de=train.en,train.de --minutes 5 --out runs/de",
         [_corpus, _RUN, _data, _training],
     ),
+    "inspect": (
+        "Inspect",
+        "show what a training job would do with your data",
+        "--pairs en:de=train.en,train.de --init google-t5/t5-small",
+        [_corpus, _out("RUN", "not used", required=False), _inspect, _data, _training],
+    ),
     "run": (
         None,
         "run the job that gin files describe",
@@ -230,6 +308,12 @@ _COMMANDS: dict[str, tuple[str | None, str, str, list[Callable[[Parser], None]]]
         "cut a model's vocabulary down to what your data needs",
         "google/mt5-small --pairs en:de=train.en,train.de --out runs/trimmed",
         [_model, _corpus, _data, _out("RUN", "a new folder")],
+    ),
+    "report": (
+        "Report",
+        "write an HTML page about runs",
+        "runs/de runs/de-small --out report.html",
+        [_report, _out("FILE.html", "the page to write")],
     ),
     "tasks": (
         "ListTasks",

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from t2t.arguments import make_parser
-from t2t.errors import UserError, require_one_of
+from t2t.errors import Interrupted, UserError, require_one_of
 
 
 def _build_job(given: dict[str, Any]) -> Any:
@@ -40,12 +40,22 @@ def _prepare_process() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
 
 
+def _keep_libraries_off_stdout() -> None:
+    """Gloo announces every connection there, where only results belong."""
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parsed = vars(make_parser().parse_args(arguments))
     given = {name: value for name, value in parsed.items() if value is not None or name == "job"}
+    has_hosts = None
     try:
         _prepare_process()
         job = _build_job(given)
+        if has_hosts := getattr(getattr(job, "devices", None), "coordinator", None):
+            _keep_libraries_off_stdout()
         if (result := job.run()) is not None:
             print(json.dumps(result, ensure_ascii=False) if given["json"] else job.show(result))
     except BrokenPipeError:  # As after `| head`.
@@ -56,7 +66,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(
             f"t2t: {str(error).partition('  In call to configurable')[0].rstrip()}", file=sys.stderr
         )
+        if has_hosts:
+            os._exit(1)  # On its way out, JAX would wait for hosts that may be gone.
         return 1
+    except Interrupted as stop:
+        print(f"t2t: {stop}", file=sys.stderr)
+        return 128 + stop.signal
     except KeyboardInterrupt:
         print("t2t: interrupted.", file=sys.stderr)
         return 130

@@ -1,5 +1,6 @@
 """Progress and notices on standard error, and tables for either stream."""
 
+import io
 import logging
 import re
 import sys
@@ -10,6 +11,7 @@ from tqdm import tqdm
 
 log = logging.getLogger("t2t")
 
+SECONDS_BETWEEN_PLAIN_LINES = 20
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -24,11 +26,33 @@ log.setLevel(logging.INFO)
 log.propagate = False
 
 
-def progress(iterable: Iterable[Any] | None = None, **options: Any) -> tqdm:
-    """A bar on a terminal once work has taken a moment, and nothing elsewhere."""
-    quiet = not (sys.stderr.isatty() and log.isEnabledFor(logging.INFO))
-    defaults = {"disable": quiet, "delay": 1, "leave": False, "dynamic_ncols": True}
-    return tqdm(iterable, **(defaults | options))
+class _PlainLines(tqdm):
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            log.info(str(self))
+
+
+def progress(iterable: Iterable[Any] | None = None, *, plain: bool = True, **options: Any) -> tqdm:
+    """A bar on a terminal once work has taken a moment. Elsewhere, with `plain`, some lines."""
+    is_shown, on_terminal = log.isEnabledFor(logging.INFO), sys.stderr.isatty()
+    if on_terminal or not plain:
+        defaults = {"disable": not (is_shown and on_terminal), "delay": 1, "dynamic_ncols": True}
+        return tqdm(iterable, leave=False, **(defaults | options))
+    layout = (
+        "{desc}: {n:,} of {total:,}, {remaining} left"
+        if options.get("total")
+        else "{desc}: {n:,}{unit}"
+    )
+    pace = dict.fromkeys(("delay", "mininterval", "maxinterval"), SECONDS_BETWEEN_PLAIN_LINES)
+    return _PlainLines(
+        iterable,
+        file=io.StringIO(),
+        leave=False,
+        bar_format=layout,
+        disable=not is_shown,
+        **pace,
+        **options,
+    )
 
 
 def printable(text: str) -> str:

@@ -8,6 +8,14 @@ class UserError(ValueError):
     """A mistake in a command, a config or a data file. The message says how to mend it."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """A job stopped for a signal, and left its work in order."""
+
+    def __init__(self, message: str, signal: int) -> None:
+        super().__init__(message)
+        self.signal = signal
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise UserError(message)

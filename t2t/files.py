@@ -1,6 +1,8 @@
 """Lines of users' text files, plain or compressed, with errors that say where."""
 
+import codecs
 import contextlib
+import io
 import itertools
 import json
 import os
@@ -48,33 +50,56 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise UserError(f"{path} is unreadable, damaged or cut short: {error}") from None
 
 
-def decode_lines(stream: IO[bytes], name: object, first: int = 1) -> Iterator[str]:
+def _marked(error: UnicodeError) -> tuple[str, int]:
+    """No decoded text holds a lone surrogate, so one marks the line that has the bad byte."""
+    assert isinstance(error, UnicodeDecodeError)
+    return f"\udc00{error.object[error.start]:02x}", error.end
+
+
+codecs.register_error("t2t.marked", _marked)
+
+
+def _line_problem(line: str, encoding: str, is_first: bool) -> str | None:
+    if len(line) > MAX_LINE_BYTES:
+        return f"longer than {MAX_LINE_BYTES >> 20} MiB."
+    if is_first and (
+        line.startswith(("\udc00ff", "\udc00fe")) or line.count("\0") * 3 > len(line) > 1
+    ):
+        return "this looks like UTF-16. Add --encoding utf-16, or save the file as UTF-8."
+    if byte := line.partition("\udc00")[2][:2]:
+        return (
+            f"byte 0x{byte} is not {encoding.upper()}. Save the file as UTF-8, or name its "
+            "encoding, as in --encoding cp1252."
+        )
+    if is_first and not line.endswith("\n") and "\r" in line.rstrip("\r"):
+        return "its lines end in carriage returns alone, as old Macs saved them. Use line feeds."
+    return None
+
+
+def decode_lines(
+    stream: IO[bytes], name: object, first: int = 1, encoding: str = "utf-8"
+) -> Iterator[str]:
     """Only a line feed ends a line. CRLF and a byte-order mark change nothing."""
-    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), first):
-        if len(raw) > MAX_LINE_BYTES:
-            raise UserError(f"{name}, line {number}: longer than {MAX_LINE_BYTES >> 20} MiB.")
-        try:
-            line = raw.decode()
-        except UnicodeDecodeError as error:
-            raise UserError(
-                f"{name}, line {number}: byte 0x{raw[error.start]:02x} is not UTF-8. "
-                "Save the file as UTF-8."
-            ) from None
+    text = io.TextIOWrapper(stream, encoding, "t2t.marked", newline="\n")
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), first):
+        is_suspect = number == 1 or "\udc00" in line or len(line) > MAX_LINE_BYTES
+        if is_suspect and (problem := _line_problem(line, encoding, number == 1)):
+            raise UserError(f"{name}, line {number}: {problem}")
         yield line.removeprefix("\ufeff").removesuffix("\n").rstrip("\r")
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     with open_bytes(path) as stream:
-        yield from decode_lines(stream, path)
+        yield from decode_lines(stream, path, encoding=encoding)
 
 
-def read_aligned(paths: Sequence[Path]) -> Iterator[tuple[str, ...]]:
+def read_aligned(paths: Sequence[Path], encoding: str = "utf-8") -> Iterator[tuple[str, ...]]:
     """The same line of each file, unless it is blank in all."""
-    for lines in itertools.zip_longest(*map(read_lines, paths)):
-        if not any(line and not line.isspace() for line in lines):
+    for lines in itertools.zip_longest(*(read_lines(path, encoding) for path in paths)):
+        if not any(map(str.strip, filter(None, lines))):
             continue
         if None in lines:
-            counts = {sum(1 for _ in read_lines(path)): path for path in paths}
+            counts = {sum(1 for _ in read_lines(path, encoding)): path for path in paths}
             (count, path), (other_count, other), *_ = counts.items()
             raise UserError(
                 f"{path} has {count:,} lines but {other} has {other_count:,}. "
@@ -83,9 +108,9 @@ def read_aligned(paths: Sequence[Path]) -> Iterator[tuple[str, ...]]:
         yield lines
 
 
-def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_json_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number. Blank lines are passed over."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, encoding), 1):
         if not line or line.isspace():
             continue
         try:
@@ -97,25 +122,14 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         yield number, record
 
 
-def read_json_documents(path: Path) -> Iterator[dict[str, Any]]:
-    """JSON lines that each have a `text`."""
-    for number, record in read_json_lines(path):
-        if not isinstance(record.get("text"), str):
-            raise UserError(
-                f'{path}, line {number}: expected a "text" field that holds a string; '
-                f"found {record!r:.80}."
-            )
-        yield record
-
-
-def read_json_value(path: Path) -> Any:
+def read_json_value(path: Path, encoding: str = "utf-8") -> Any:
     """A whole file of JSON."""
     with open_bytes(path) as stream:
         blocks = iter(lambda: stream.read(2**20), b"")
         content = b"".join(itertools.islice(blocks, MAX_JSON_BYTES // 2**20 + 1))
     require(len(content) <= MAX_JSON_BYTES, f"{path} is over 2 GiB. Save it as JSON lines.")
     try:
-        return json.loads(content)
+        return json.loads(content.decode(encoding).removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}") from None
 
@@ -125,14 +139,19 @@ def read_json(path: Path, *, format_version: int | None = None) -> dict[str, Any
     content = read_json_value(path)
     require(isinstance(content, dict), f"{path} should hold a JSON object.")
     if format_version is not None:
-        found = content.get("format_version")
-        require(isinstance(found, int), f"{path} has no format_version, so t2t did not write it.")
         require(
-            found <= format_version,
-            f"{path} has format version {found}, and this t2t reads up to {format_version}. "
-            "Upgrade t2t.",
+            "format_version" in content, f"{path} has no format_version, so t2t did not write it."
         )
+        require_known_format(path, content, format_version)
     return content
+
+
+def require_known_format(path: Path, content: dict[str, Any], newest: int) -> None:
+    found = content.get("format_version", 0)
+    require(
+        isinstance(found, int) and found <= newest,
+        f"{path} has format version {found}, and this t2t reads up to {newest}. Upgrade t2t.",
+    )
 
 
 def write_json(path: Path, content: Any) -> None:

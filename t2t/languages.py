@@ -1,6 +1,7 @@
 """One spelling for each language: a BCP 47 tag, with its script only where that is not obvious."""
 
 import functools
+from collections.abc import Sequence
 
 import babel
 import langcodes
@@ -18,7 +19,7 @@ def usual_script(language: str) -> str | None:
     return langcodes.Language.get(language).maximize().script
 
 
-@functools.cache
+@functools.lru_cache(4096)
 def find_language(spelling: str) -> str | None:
     """`de` for `de`, `DE`, `deu`, `deu_Latn` or `German`; None for what is no language."""
     spelling = spelling.strip()
@@ -47,6 +48,20 @@ def language_tag(spelling: str) -> str:
             "English. Tags from qaa to qtz are free for languages that have none."
         )
     return tag
+
+
+def closest_tags(tags: Sequence[str | None], wanted: str) -> list[int]:
+    """The places of `wanted`, or else of the same language and script with or without a region."""
+
+    def writing(tag: str) -> tuple[str, str | None]:
+        return tag.partition("-")[0], usual_script(tag)
+
+    def region(tag: str) -> str | None:
+        return langcodes.Language.get(tag).territory
+
+    alike = [i for i, tag in enumerate(tags) if tag and writing(tag) == writing(wanted)]
+    exact = [i for i in alike if tags[i] == wanted]
+    return exact or [i for i in alike if not (region(wanted) and region(tags[i] or ""))]
 
 
 def language_name(tag: str) -> str:

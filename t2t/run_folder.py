@@ -1,9 +1,12 @@
 """The files of a run. Loading one reads JSON, SentencePiece and arrays, and never runs code."""
 
+import contextlib
 import dataclasses
-import json
+import os
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from t2t import files, storage
 from t2t.errors import UserError, require
@@ -16,7 +19,7 @@ RUN_FORMAT_VERSION = 1
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = storage.as_path(path)
         self.config = self.path / "config.gin"
         self.model = self.path / "model.json"
         self.plan = self.path / "plan.json"
@@ -24,13 +27,19 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self.metrics = self.path / "metrics.jsonl"
         self.scores = self.path / "scores.json"
+        self.samples = self.path / "samples.json"
+        self.tensorboard = self.path / "tensorboard"
+        self.tokens = self.path / ".tokens"
 
     def require_ours_or_empty(self) -> None:
         require(not self.path.is_file(), f"{self.path} is a file, but a run needs a folder.")
         require(
-            self.model.exists() or not any(self.path.glob("[!.]*")),
+            self.model.exists() or all(p.name[0] == "." for p in storage.children(self.path)),
             f"{self.path} holds other files than a run's. Choose another --out.",
         )
+
+    def is_writable(self) -> bool:
+        return storage.is_remote(self.path) or os.access(self.path, os.W_OK)
 
     def write_info(self, info: ModelInfo) -> None:
         vocabulary = info.vocabulary
@@ -47,7 +56,7 @@ class RunFolder:
         }
         self.write(self.model, description)
         if isinstance(vocabulary, SentencePieceVocabulary):
-            storage.write_whole(self.vocabulary, vocabulary.model)
+            storage.write_whole(self.vocabulary, vocabulary.model, durable=True)
 
     def read_info(self) -> ModelInfo:
         saved = self.read(self.model)
@@ -75,14 +84,14 @@ class RunFolder:
     def read(self, path: Path) -> dict[str, Any]:
         return files.read_json(path, format_version=RUN_FORMAT_VERSION)
 
-    def log(self, line: dict[str, Any]) -> None:
-        with self.metrics.open("a", encoding="utf-8") as stream:
-            stream.write(json.dumps(line, ensure_ascii=False) + "\n")
-
     def read_log(self) -> list[dict[str, Any]]:
         # What follows the last line feed is a line that a kill cut short.
         lines = self.metrics.read_bytes().split(b"\n")[:-1] if self.metrics.exists() else []
-        return [json.loads(line) for line in lines]
+        found = []
+        for line in lines:
+            with contextlib.suppress(orjson.JSONDecodeError):  # Or one that a full disk did.
+                found.append(orjson.loads(line))
+        return found
 
     def read_scores(self) -> list[dict[str, Any]]:
         return self.read(self.scores)["scores"] if self.scores.exists() else []
@@ -93,9 +102,3 @@ class RunFolder:
             old for old in self.read_scores() if {**old, "metrics": entry["metrics"]} != entry
         ]
         self.write(self.scores, {"scores": [*others, entry]})
-
-    def rewind_log(self, step: int) -> None:
-        """Forgets the lines after `step`, which a resumed run writes again."""
-        kept = (line for line in self.read_log() if step and line["step"] <= step)
-        text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in kept)
-        storage.write_whole(self.metrics, text.encode())

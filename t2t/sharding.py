@@ -120,7 +120,7 @@ def place_weights(params: _Tree, mesh: Mesh) -> _Tree:
         if isinstance(array, jax.Array):
             return jax.device_put(array, where)
         return jax.make_array_from_callback(
-            array.shape, where, lambda part: np.asarray(array[part], np.float32)
+            array.shape, where, lambda part: np.array(array[part], np.float32, order="C")
         )
 
     return jax.tree.map(place, params, weight_shardings(params, mesh))

@@ -86,7 +86,7 @@ def read_range(path: Path, start: int, end: int) -> bytes:
     if is_remote(path):
         store, name = _inside(path)
         return store.cat_file(name, start=start, end=end)
-    with path.open("rb", buffering=0) as stream:
+    with path.open("rb") as stream:
         stream.seek(start)
         return stream.read(end - start)
 
@@ -124,6 +124,21 @@ def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
 
 def children(folder: Path) -> list[Path]:
     return sorted(folder.iterdir(), key=str) if exists_now(folder) else []
+
+
+def move(source: Path, target: Path) -> None:
+    """A folder, in place of any of that name."""
+    remove(target)
+    if is_remote(source):
+        store, name = _inside(source)
+        store.mv(name, _inside(target)[1], recursive=True)
+    else:
+        source.rename(target)
+
+
+def copy(source: Path, target: Path) -> None:
+    with source.open("rb") as reading, writing_whole(target) as writing:
+        shutil.copyfileobj(reading, writing, 2**23)
 
 
 def remove(path: Path) -> None:

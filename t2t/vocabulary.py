@@ -16,6 +16,7 @@ import numpy as np
 import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+from t2t import storage
 from t2t.batch import EOS_ID, PAD_ID, UNK_ID
 from t2t.errors import UserError, require
 
@@ -65,6 +66,19 @@ class Vocabulary(abc.ABC):
         for number, rest in zip(parts[1::2], parts[2::2], strict=True):
             ids += [self.sentinel(int(number)), *self._encode_after_blank(rest)]
         return ids
+
+    def spell(self, ids: Sequence[int] | np.ndarray) -> str:
+        """With a bar between tokens. The bytes of one character are shown as that character."""
+        parts, start, tokens = [], 0, list(map(int, ids))
+        for end, token in enumerate(tokens, 1):
+            if token == EOS_ID or token >= self.size - self.sentinels:
+                text = self.decode([token]) or "</s>"
+            else:
+                text = self._decode(tokens[start:end], at_start=False)
+            if "\ufffd" not in text or end - start >= 4:
+                parts.append(text)
+                start = end
+        return "|".join(parts)
 
     def decode(self, ids: Sequence[int] | np.ndarray) -> str:
         """The text up to the first end token."""
@@ -129,9 +143,10 @@ class SentencePieceVocabulary(Vocabulary):
     def load(
         cls, path: str | Path, sentinels: int = DEFAULT_SENTINELS
     ) -> "SentencePieceVocabulary":
-        require(Path(path).is_file(), f"{path}: there is no such vocabulary file.")
+        path = storage.as_path(path)
+        require(path.is_file(), f"{path}: there is no such vocabulary file.")
         try:
-            return cls(Path(path).read_bytes(), sentinels)
+            return cls(path.read_bytes(), sentinels)
         except RuntimeError:
             raise UserError(f"{path} is not a SentencePiece model.") from None
         except UserError as error:

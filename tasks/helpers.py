@@ -10,12 +10,12 @@ import seqio
 from t2t import storage
 from t2t.data.objectives import Objective, SpanCorruption
 from t2t.data.sources import AlignedLines, Generated, Source, Table
-from t2t.data.tables import Direction
 from t2t.data.tasks import TextTask, corpus_tasks, task_prefix, translation_task
 from t2t.errors import require
 from t2t.languages import language_tag
 from t2t.metrics import DEFAULT_METRICS, Metrics, by_name
 from t2t.seqio_bridge.registry import Rate, register_mixture, register_task
+from t2t.tables import Direction
 
 # A table, two line-aligned files, or a function that gives (input, target) pairs.
 Pairs = str | Path | tuple[str | Path, str | Path] | Callable[[], Iterable[tuple[str, str]]]

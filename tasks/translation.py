@@ -6,20 +6,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from t2t import files
 from t2t.data.origins import Row
-from t2t.data.sources import AlignedLines
-from t2t.data.tables import Direction
 from t2t.data.tasks import TEST, TRAIN, VALIDATION, translation_task
 from t2t.errors import UserError
 from t2t.languages import find_language, language_tag
 from t2t.metrics.answers import Case
 from t2t.seqio_bridge.registry import ON_DEMAND, names
+from t2t.tables import Direction
 from t2t.tasks.benchmark import Rows, Split, add_benchmark
 
 
 def _add(family: str, direction: Direction, splits: Mapping[str, Split], **more: Any) -> str:
     def read(*paths: Path) -> Rows:
-        for number, pair in enumerate(AlignedLines(*paths), 1):
+        for number, pair in enumerate(files.read_aligned(paths), 1):
             yield f"pair {number}", dict(zip(direction, pair, strict=True))
 
     def pair(row: Row) -> Case:

@@ -13,9 +13,13 @@ os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
 def private_cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
     os.environ["T2T_CACHE"] = str(folder)
+    # pytest-xdist gives each worker a folder of its own inside the session's.
+    base = tmp_path_factory.getbasetemp()
+    compiled = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled")
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = compiled
     import jax
 
-    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
+    jax.config.update("jax_compilation_cache_dir", compiled)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
@@ -89,3 +93,11 @@ def bucket(store):
     name = f"s3://test-{uuid.uuid4().hex}"
     s3fs.S3FileSystem().mkdir(name)
     return name
+
+
+@pytest.fixture
+def command(tmp_path, number_files):
+    """Span corruption in two languages mixed with translation, with packing and dropout."""
+    from training_support import mixed_command
+
+    return mixed_command(tmp_path, number_files)

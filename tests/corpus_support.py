@@ -5,7 +5,7 @@ import random
 
 import t2t
 from support import write_lines
-from t2t.files import read_json_documents
+from t2t.files import read_json_lines
 
 ENGLISH = [
     "The river rose overnight, and the old bridge was closed until noon.",
@@ -37,7 +37,7 @@ def warc_record(body, url="https://a.example/", kind="conversion", more="", leng
 
 
 def kept_pages(folder):
-    return [page for path in sorted(folder.glob("*/*.gz")) for page in read_json_documents(path)]
+    return [page for path in sorted(folder.glob("*/*.gz")) for _, page in read_json_lines(path)]
 
 
 def total(report, key):

@@ -154,7 +154,11 @@ def _call_cli(arguments, stdin):
         contextlib.redirect_stderr(err),
         mock.patch("sys.stdin", typed),
     ):
-        return main(list(map(str, arguments))), out.getvalue(), err.getvalue()
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+    return status, out.getvalue(), err.getvalue()
 
 
 def run_cli(*arguments, stdin=""):
@@ -164,10 +168,10 @@ def run_cli(*arguments, stdin=""):
     return out
 
 
-def cli_error(*arguments, stdin=""):
+def cli_error(*arguments, stdin="", status=1):
     """The message of a command that must fail."""
-    status, _, err = _call_cli(arguments, stdin)
-    assert status == 1
+    found, _, err = _call_cli(arguments, stdin)
+    assert found == status, err
     return err[err.index("t2t: ") :]
 
 

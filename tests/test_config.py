@@ -1,10 +1,13 @@
 import math
+import time
 
 import jax
 import pytest
 
 import t2t
 from support import ROOT, cli_error, write_lines
+from t2t import console
+from t2t.arguments import make_parser
 from t2t.config import build_job, model_file
 from t2t.gin_text import HEADER, bindings, gin_text, literal
 from t2t.models.transformer import param_shapes
@@ -83,3 +86,32 @@ def test_bindings_beat_flags_and_flags_beat_files(tmp_path):
 def test_mistakes_get_one_clear_message(tmp_path, arguments, message):
     assert message in cli_error("finetune", "--out", tmp_path / "run", *arguments)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["finetnue"], "Did you mean finetune?"),
+        (["translate", "m", "--beam=4"], "Did you mean --beams?"),
+        (["pretrain", "--corups", "x"], "Did you mean --corpus?"),
+        (["clean", "x"], "required: --out. See `t2t clean --help`."),
+    ],
+)
+def test_a_mistyped_word_gets_the_nearest_one(arguments, advice):
+    assert advice in cli_error(*arguments, status=2)
+
+
+def test_each_help_has_an_example_that_parses():
+    parser = make_parser()
+    commands = next(action.choices for action in parser._actions if action.choices)
+    assert len(commands) >= 15
+    for name, command in commands.items():
+        program, *example = command.epilog.splitlines()[1].partition("<")[0].split()
+        assert [program, example[0]] == ["t2t", name] and parser.parse_args(example)
+
+
+def test_long_work_gives_plain_lines_where_there_is_no_terminal(monkeypatch, messages):
+    monkeypatch.setattr(console, "SECONDS_BETWEEN_PLAIN_LINES", 0.01)
+    for _ in console.progress(range(3), desc="Working", total=3):
+        time.sleep(0.02)
+    assert messages[0].startswith("Working: 1 of 3") and "\r" not in "".join(messages)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
@@ -31,6 +32,10 @@ def _perform(pickled: bytes, task: Task) -> None:
     storage.write_whole(_receipt(task.stem), orjson.dumps(result))
 
 
+def _get_ready() -> None:
+    importlib.import_module("t2t.corpus.stages")
+
+
 def _call(stage: Callable[..., Any], shared: tuple, stem: Path, *own: Any) -> Any:
     return stage(stem, *shared, *own)
 
@@ -54,12 +59,16 @@ class Engine(contextlib.ExitStack):
             log.warning("The scheduler has no workers yet. Waiting for them.")
         return client.get_executor(pure=False)
 
-    def _in_processes(self) -> Executor:
+    def start_workers(self) -> None:
+        if self._pool or self._workers == 1:
+            return
         # Unlike multiprocessing, loky needs no guard around a user's script. The timeout ends
         # workers whose parent was killed.
         pool = loky.ProcessPoolExecutor(self._workers, timeout=30, env={"OMP_NUM_THREADS": "1"})
         self.callback(pool.shutdown, kill_workers=True)
-        return pool
+        self._pool = pool
+        for _ in range(self._workers):
+            pool.submit(_get_ready)
 
     def run(
         self, title: str, stage: Callable[..., Any], shared: tuple, tasks: Sequence[Task]
@@ -70,8 +79,8 @@ class Engine(contextlib.ExitStack):
         todo = [task for task in tasks if str(_receipt(task.stem)) not in present]
         if 0 < len(todo) < len(tasks):
             log.info(f"{title}: {len(tasks) - len(todo):,} of {len(tasks):,} were done before.")
-        if self._pool is None and self._workers > 1 and len(todo) > 1:
-            self._pool = self._in_processes()
+        if len(todo) > 1:
+            self.start_workers()
         pickled = cloudpickle.dumps(functools.partial(_call, stage, shared))
         with progress(desc=title, total=len(todo)) as bar:
             if self._pool is None:

@@ -1,6 +1,6 @@
 """What the readers give."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MAX_PAGE_BYTES = 16 * 2**20
 
@@ -17,6 +17,14 @@ class Unread(NamedTuple):
 
     reason: str
     where: str = ""  # With what is wrong. Empty for what is merely no web page.
+
+
+class Raw(NamedTuple):
+    """A record that is found but not yet parsed. Parsing is the work that can be shared out."""
+
+    kind: str
+    content: bytes
+    about: Any  # Its place, or a WARC record's headers.
 
 
 def damaged(where: str) -> Unread:

@@ -63,18 +63,21 @@ class Pipeline:
 
     def _filter(self, inputs: Sequence[Input]) -> tuple[list[Path], collections.Counter[str]]:
         """The pieces, and the bytes of keys in each round."""
+        folder = self._work / "pages"
         work = [
-            (self._work / "pages" / _digest(self._name, [own[2:] for own in parcel.inputs]), parcel)
-            for parcel in parcels(inputs)
+            (folder / _digest(self._name, [own[2:] for own in p.inputs], p.is_outsized), p)
+            for p in parcels(inputs)
         ]
-        outsized = [Task(stem, (parcel.inputs,)) for stem, parcel in work if parcel.is_outsized]
-        split = self._run("Splitting", stages.split, (self._job,), outsized)
-        parts = {task.stem: result["parts"] for task, result in split}
+        outsized = [Task(stem, (parcel.inputs[0],)) for stem, parcel in work if parcel.is_outsized]
+        if outsized:
+            self._engine.start_workers()  # They get ready meanwhile.
+        split = self._engine.run("Splitting", stages.split, (), outsized)
+        parts = {task.stem: result["parts"] for task, result in zip(outsized, split, strict=True)}
         tasks = []
         for stem, parcel in work:
-            names = [f"{stem.name}.{number + 1}" for number in range(parts.get(stem, 0))]
-            tasks += [Task(stem.with_name(f"{name}f"), (stem.with_name(name),)) for name in names]
-            tasks += [] if parcel.is_outsized else [Task(stem, (parcel.inputs,))]
+            own = [stem.with_name(f"{stem.name}.{n + 1}") for n in range(parts.get(stem, 0))]
+            tasks += [Task(part.with_name(f"{part.name}f"), (parcel.inputs, part)) for part in own]
+            tasks += [] if parcel.is_outsized else [Task(stem, (parcel.inputs, None))]
         pieces, key_bytes = [], collections.Counter[str]()
         for task, result in self._run("Filtering", stages.filter_pages, (self._job,), tasks):
             for number, sizes in enumerate(result["pieces"]):

@@ -9,9 +9,9 @@ from typing import Any
 import orjson
 
 from t2t import files
-from t2t.corpus.pages import MAX_PAGE_BYTES, Page, Unread, damaged, oversized
+from t2t.corpus.pages import MAX_PAGE_BYTES, Page, Raw, Unread, damaged, oversized
 from t2t.corpus.salvage import Stretch, stretches
-from t2t.corpus.web import html_page, warc_pages
+from t2t.corpus.web import html_page, warc_page, warc_records
 from t2t.errors import UserError, require
 
 # Plain text with no blank lines is cut into pages of about this many characters.
@@ -24,7 +24,7 @@ _LABEL = "language", "lang", "label"
 _NESTED = "metadata", "meta", "warc_headers"
 _NO_TEXT = "xml csv tsv pdf zip tar doc docx xlsx png jpg jpeg gif webp wat".split()
 
-Pages = Iterator[Page | Unread]
+Pages = Iterator[Page | Raw | Unread]
 
 
 def _first(record: Mapping[str, Any], names: tuple[str, ...]) -> str | None:
@@ -63,15 +63,19 @@ def _lines(stream: Stretch, numbers: Iterator[int]) -> Iterator[tuple[str, bytes
     buffered.detach()
 
 
-def _json_pages(lines: Iterator[tuple[str, bytes | None]]) -> Pages:
+def _json_page(line: bytes, where: str) -> Page | Unread:
+    try:
+        return _record_page(orjson.loads(line), where)
+    except orjson.JSONDecodeError as error:
+        return damaged(f"{where}: not a line of valid JSON ({error.msg})")
+
+
+def _json_records(lines: Iterator[tuple[str, bytes | None]]) -> Pages:
     for where, line in lines:
         if line is None:
             yield oversized(where)
-        elif line.strip():
-            try:
-                yield _record_page(orjson.loads(line), where)
-            except orjson.JSONDecodeError as error:
-                yield damaged(f"{where}: not a line of valid JSON ({error.msg})")
+        elif not line.isspace():
+            yield Raw("json", line, where)
 
 
 def _text_pages(lines: Iterator[tuple[str, bytes | None]]) -> Pages:
@@ -114,21 +118,28 @@ def _kind(path: Path, opening: bytes) -> str:
     return "html" if is_html else "text"
 
 
+def _parsed(record: Page | Raw | Unread) -> Page | Unread:
+    if not isinstance(record, Raw):
+        return record
+    return (_json_page if record.kind == "json" else warc_page)(record.content, record.about)
+
+
 def _stream_pages(path: Path) -> Pages:
     kind, numbers = None, itertools.count(1)
     for stream in stretches(path):
         kind, page = kind or _kind(path, stream.peek()), None
         if kind == "warc":
-            pages = warc_pages(stream)
+            pages = warc_records(stream)
         elif kind == "html":
             pages = iter(
                 [html_page(io.BufferedReader(stream).read(MAX_PAGE_BYTES + 1), "its page")]
             )
         else:
-            pages = (_json_pages if kind == "json" else _text_pages)(_lines(stream, numbers))
+            pages = (_json_records if kind == "json" else _text_pages)(_lines(stream, numbers))
         for following in pages:
             yield from [page] if page else ()
             page = following
+        page = _parsed(page) if page and stream.damage else page
         # A record that the damage itself cut short is not counted twice.
         if stream.damage and isinstance(page, Unread) and page.reason == "damaged_record":
             yield damaged(f"{page.where}; the file is {stream.damage}")
@@ -145,11 +156,23 @@ def require_readable_kind(path: Path) -> None:
     )
 
 
-def read_pages(path: Path) -> Pages:
-    is_parquet = files.file_format(path) == "parquet"
+def read_records(path: Path) -> Pages:
     try:
-        for page in _parquet_pages(path) if is_parquet else _stream_pages(path):
-            is_named = isinstance(page, Unread) and page.where
-            yield Unread(page[0], f"{path.name}, {page[1]}") if is_named else page
+        yield from (
+            _parquet_pages(path) if files.file_format(path) == "parquet" else _stream_pages(path)
+        )
     except UserError as error:
         yield damaged(str(error))
+
+
+def parse(record: Page | Raw | Unread, file_name: str) -> Page | Unread:
+    page = _parsed(record)
+    return (
+        Unread(page.reason, f"{file_name}, {page.where}")
+        if isinstance(page, Unread) and page.where
+        else page
+    )
+
+
+def read_pages(path: Path) -> Iterator[Page | Unread]:
+    return (parse(record, path.name) for record in read_records(path))

@@ -6,6 +6,7 @@ A stage reads and writes only files, and gives the same bytes whenever and where
 import collections
 import dataclasses
 import itertools
+import marshal
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,13 +21,14 @@ from t2t.corpus.bad_words import WordLists
 from t2t.corpus.buckets import read_bucket, write_buckets
 from t2t.corpus.cleaning import Cleaner, Document
 from t2t.corpus.inputs import Input
-from t2t.corpus.pages import Page, Unread
-from t2t.corpus.readers import read_pages
+from t2t.corpus.pages import Page, Raw, Unread
+from t2t.corpus.readers import parse, read_records
 from t2t.corpus.settings import Rules
 
 # In characters. A piece is what a task holds in memory, and a batch what fits the CPU's cache.
 PIECE, _BATCH = 2**23, 2**18
 _LOST_PAGE = {"url": "duplicate_url", "near": "near_duplicate"}
+_RECORDS: tuple[Any, ...] = Page, Raw, Unread
 _Text = TypeVar("_Text", bound=tuple)
 
 Result = dict[str, Any]
@@ -69,11 +71,11 @@ def _part(stem: Path, suffix: object) -> Path:
 
 
 def _sized(items: Iterable[_Text], characters: int) -> Iterator[list[_Text]]:
-    """Runs of items whose first field is their text."""
+    """Runs of items that start with their text, or for a raw record with its kind and then that."""
     run, size = [], 0
     for item in items:
         run.append(item)
-        if (size := size + len(item[0]) + 200) >= characters:
+        if (size := size + len(item[isinstance(item, Raw)]) + 200) >= characters:
             yield run
             run, size = [], 0
     if run:
@@ -90,28 +92,31 @@ def _load(path: Path) -> Iterator[list]:
         yield from map(orjson.loads, stream)
 
 
-def _labelled_pages(inputs: Sequence[Input], cleaner: Cleaner, job: Job) -> Iterator[tuple]:
-    """A page's fields, and then the language that the user stated for its file."""
-    for own in inputs:
-        label = own.named_language() if job.rules.trust_labels else ""
-        for page in read_pages(own.path):
-            if isinstance(page, Unread):
-                cleaner.tally.add_unread(page)
-            else:
-                yield (*page[:3], page.label or label, own.language)
+def split(stem: Path, source: Input) -> Result:
+    """Cuts one large file into parts that can be parsed and filtered side by side."""
+    parts = 0
+    for parts, records in enumerate(_sized(read_records(source.path), PIECE), 1):
+        plain = [(_RECORDS.index(type(record)), *record) for record in records]
+        storage.write_whole(_part(stem, parts), marshal.dumps(plain))
+    return {"parts": parts}
 
 
-def split(stem: Path, job: Job, inputs: Sequence[Input]) -> Result:
-    """Cuts one large file into parts that can be filtered side by side."""
-    cleaner, parts = job.cleaner(), 0
-    for parts, pages in enumerate(_sized(_labelled_pages(inputs, cleaner, job), PIECE), 1):
-        _save(_part(stem, parts), pages)
-    return {"parts": parts, "tally": cleaner.tally.as_json()}
+def _pages(source: Input, part: Path | None, cleaner: Cleaner, job: Job) -> Iterator[Document]:
+    records = read_records(source.path)
+    if part:
+        records = (_RECORDS[kind](*fields) for kind, *fields in marshal.loads(part.read_bytes()))
+    label = source.named_language() if job.rules.trust_labels else ""
+    for record in records:
+        if isinstance(page := parse(record, source.path.name), Unread):
+            cleaner.tally.add_unread(page)
+        else:
+            yield cleaner.filter(
+                page if page.label else page._replace(label=label), source.language
+            )
 
 
-def _documents(pages: Iterable[Sequence[str]], cleaner: Cleaner, job: Job) -> Iterator[Document]:
+def _untainted(filtered: Iterable[Document], cleaner: Cleaner, job: Job) -> Iterator[Document]:
     quotes = np.frombuffer(job.quotes.read_bytes(), "<u8") if job.quotes else None
-    filtered = (cleaner.filter(Page(*page), language) for *page, language in pages)
     for batch in _sized((own for own in filtered if own.text or own.url), _BATCH):
         tainted = () if quotes is None else shingles.quoting([own.text for own in batch], quotes)
         for number, document in enumerate(batch):
@@ -121,11 +126,11 @@ def _documents(pages: Iterable[Sequence[str]], cleaner: Cleaner, job: Job) -> It
                 yield document
 
 
-def filter_pages(stem: Path, job: Job, source: Sequence[Input] | Path) -> Result:
+def filter_pages(stem: Path, job: Job, inputs: Sequence[Input], part: Path | None) -> Result:
     """Applies the rules, and writes what passes as pieces, each with its keys for dedup."""
-    cleaner, rules, pieces = job.cleaner(), job.rules, []
-    pages = _labelled_pages(source, cleaner, job) if isinstance(source, list) else _load(source)  # type: ignore[arg-type]
-    for documents in _sized(_documents(pages, cleaner, job), PIECE):
+    cleaner, rules, pieces = job.cleaner(), job.rules, []  # type: ignore[var-annotated]
+    filtered = (page for source in inputs for page in _pages(source, part, cleaner, job))
+    for documents in _sized(_untainted(filtered, cleaner, job), PIECE):
         piece, first = _part(stem, len(pieces)), 0
         keys = collections.defaultdict(list)
         for batch in _sized(documents, _BATCH):

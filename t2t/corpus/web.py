@@ -10,9 +10,9 @@ from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.encoding import detect_encoding
 from resiliparse.parse.html import HTMLTree
 
-from t2t.corpus.pages import MAX_PAGE_BYTES, Page, Unread, damaged, oversized
+from t2t.corpus.pages import MAX_PAGE_BYTES, Page, Raw, Unread, damaged, oversized
 from t2t.corpus.salvage import Stretch
-from t2t.corpus.warc import Record, records
+from t2t.corpus.warc import records
 
 MAX_DEPTH = 4000  # Parsing takes time in the square of the nesting.
 _TAG = re.compile(rb"<(/?)([a-z][a-z0-9-]*)")
@@ -70,17 +70,9 @@ def _response(block: bytes, url: str) -> Page | Unread:
     return html_page(body, url, record.http_charset)
 
 
-def _page(record: Record) -> Page | Unread:
-    header = record.headers.get
-    url = header("warc-target-uri", "").strip("<>")
+def warc_page(block: bytes, headers: dict[str, str]) -> Page | Unread:
+    header, url = headers.get, _url(headers)
     kind = header("content-type", "").partition(";")[0].lower()
-    if record.problem:
-        return (
-            oversized(url)
-            if record.block is None
-            else damaged(f"{url or 'a record'}: {record.problem}")
-        )
-    block = record.block or b""
     try:
         if header("warc-type") == "conversion":
             # WET is UTF-8 by definition. A rule drops the lines where it is not.
@@ -97,7 +89,16 @@ def _page(record: Record) -> Page | Unread:
     return Page(page.text, url, header("warc-date", ""), label)
 
 
-def warc_pages(stream: Stretch) -> Iterator[Page | Unread]:
-    for record in records(stream):
-        if record.headers.get("warc-type", "response") in _PAGE_RECORDS:
-            yield _page(record)
+def _url(headers: dict[str, str]) -> str:
+    return headers.get("warc-target-uri", "").strip("<>")
+
+
+def warc_records(stream: Stretch) -> Iterator[Raw | Unread]:
+    for headers, block, problem in records(stream):
+        if headers.get("warc-type", "response") not in _PAGE_RECORDS:
+            continue
+        where = _url(headers) or "a record"
+        if block is None:
+            yield oversized(where)
+        else:
+            yield damaged(f"{where}: {problem}") if problem else Raw("warc", block, headers)

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from t2t import files
 from t2t.data.sources import Record, stamp
 from t2t.errors import UserError, require
-from t2t.languages import find_language, usual_script
+from t2t.languages import closest_tags, find_language
 from t2t.metrics.answers import Case
 
 Row = dict[str, Any]
@@ -154,15 +154,9 @@ def _matching(folder: Path, name: str) -> list[Path]:
         return [plain[path] for path in sorted(plain)]
     before, _, after = map(re.escape, Path(name).name.partition(wanted[0]))
     spelt = re.compile(f"{before}([^.]+){after}".replace(r"\*", ".*"))
-    tags = {plain[p]: m and find_language(m[1]) for p in plain for m in [spelt.fullmatch(p.name)]}
-
-    def writing(tag: str) -> tuple[str, str | None]:
-        return tag.partition("-")[0], usual_script(tag)
-
-    exact = [path for path, tag in tags.items() if tag == wanted[1]]
-    return exact or [
-        path for path, tag in tags.items() if tag and writing(tag) == writing(wanted[1])
-    ]
+    spellings = (spelt.fullmatch(path.name) for path in plain)
+    tags = [find_language(found[1]) if found else None for found in spellings]
+    return [list(plain.values())[place] for place in closest_tags(tags, wanted[1])]
 
 
 def _in_folder(folder: Path, names: tuple[str, ...]) -> list[tuple[Path, ...]]:

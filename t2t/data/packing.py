@@ -22,6 +22,10 @@ class BatchShape:
     packed: bool = True
 
     @property
+    def lengths(self) -> tuple[int, int]:
+        return self.input_length, self.target_length
+
+    @property
     def tokens(self) -> int:
         return self.rows * (self.input_length + self.target_length)
 
@@ -33,6 +37,8 @@ def cut(tokens: np.ndarray, length: int) -> np.ndarray:
 
 def cut_to_fit(example: Example, shape: BatchShape) -> Example:
     inputs, targets = example
+    if len(inputs) <= shape.input_length and len(targets) <= shape.target_length:
+        return example
     return Example(cut(inputs, shape.input_length), cut(targets, shape.target_length))
 
 
@@ -42,6 +48,9 @@ def assign_rows(examples: Sequence[Example], shape: BatchShape) -> list[list[int
     A row takes the first examples that fit, so none waits for long. Its last place goes to the
     one that fills it best: plain first fit would leave a tenth of a short row empty.
     """
+    first = examples[: shape.rows]
+    if len(first) == shape.rows and all(len(e.inputs) == shape.input_length for e in first):
+        return [[index] for index in range(shape.rows)]  # Windows of a corpus, each a whole row.
     inputs, targets = np.array([(len(e.inputs), len(e.targets)) for e in examples]).T
     usual_inputs, usual_targets = np.quantile([inputs, targets], 0.4, axis=1)
     bulk = inputs + targets

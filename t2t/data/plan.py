@@ -1,4 +1,4 @@
-"""Fits the batch shape and the mixture to the data, and says what a run will draw."""
+"""Fits the batch shape and the mixture to the data."""
 
 import dataclasses
 import math
@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from t2t.console import log, table
 from t2t.data.mixing import Mixing
 from t2t.data.packing import BatchShape
 from t2t.data.pools import Windows
@@ -45,9 +44,15 @@ class Blend:
             shares |= {name: scale * rate for name, rate in rates.items()}
         return shares
 
-    def stream(self, shares: Mapping[str, float], shape: BatchShape, seed: int) -> Stream:
+    def stream(
+        self,
+        shares: Mapping[str, float],
+        shape: BatchShape,
+        seed: int,
+        part: tuple[int, int] = (0, 1),
+    ) -> Stream:
         pools = {task.name: task.train for task in self.tasks}
-        return Stream(pools, shares, shape, self.vocabulary, seed)
+        return Stream(pools, shares, shape, self.vocabulary, seed, part)
 
     def row_lengths(self, limit: int, *, packed: bool) -> tuple[int, int]:
         """Long enough for every example up to `limit`, and such that both sides fill together."""
@@ -68,47 +73,9 @@ class Blend:
         return inputs, targets
 
     def examples_per_batch(self, shape: BatchShape) -> float:
-        stream, batches = self.stream(self.shares(), shape, seed=0), 8
-        for _ in range(batches):
+        # Enough examples that the count is within about 1%.
+        stream, batches = self.stream(self.shares(), shape, seed=0), 0
+        while batches < 4 or sum(stream.drawn.values()) < 2000:
             next(stream)
+            batches += 1
         return sum(stream.drawn.values()) / batches
-
-    def describe(self, shares: Mapping[str, float], budget: float, shape: BatchShape) -> None:
-        rows, cut = [], 0
-        for task in self.tasks:
-            share = shares[task.name]
-            too_long = (task.input_lengths > shape.input_length) | (
-                task.target_lengths > shape.target_length
-            )
-            own_cut = (
-                len(task.train) * too_long.any()
-                if isinstance(task.train, Windows)
-                else too_long.sum()
-            )
-            cut += int(own_cut)
-            epochs = share * budget / task.size if task.size else 0
-            counts = len(task.train), task.withheld, len(task.validation), own_cut
-            rows.append((task.name, *(f"{n:,}" for n in counts), f"{share:.2%}", f"{epochs:.2f}"))
-        log.info(
-            table(("task", "examples", "held out", "validation", "cut", "share", "epochs"), rows)
-        )
-        if cut:
-            log.warning(
-                f"{cut:,} examples are cut to {shape.input_length} input and {shape.target_length} "
-                "target tokens. Raise Training.max_length, or the lengths if you set them."
-            )
-        for task in self.tasks:
-            if task.shards and not task.size:
-                log.warning(f"{task.name} has no text to train on.")
-            elif task.size and task.target_lengths.max() <= 1:
-                log.warning(f"Every target of {task.name} is empty.")
-            if unknowns := sum(shard.unknowns for shard in task.shards):
-                log.warning(
-                    f"The vocabulary lacks characters of {task.name}: {unknowns:,} runs of them "
-                    "become the unknown token, which the model can neither read nor write."
-                )
-        if (epochs := budget / self.size) > 1.05 * (self.mixing.max_epochs or math.inf):
-            log.warning(
-                f"This run is {epochs:.1f} passes over its data, above Mixing.max_epochs "
-                f"({self.mixing.max_epochs:g}), so tasks are drawn in proportion to their sizes."
-            )

@@ -1,5 +1,6 @@
 """From tasks to tokenised training and validation data."""
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from t2t.data import holdout
-from t2t.data.cache import Shard, cached_shard
+from t2t.data.cache import Shard, SharedCache, cached_shards
 from t2t.data.pools import Draws, Pairs, Pool, Redrawn, Windows
 from t2t.data.tasks import TRAIN, VALIDATION, Task, TextTask
 from t2t.errors import require
@@ -35,7 +36,11 @@ class PreparedTask:
 
 
 def prepare(
-    tasks: Sequence[Task], vocabulary: Vocabulary, window_inputs: int, limits: tuple[int, int]
+    tasks: Sequence[Task],
+    vocabulary: Vocabulary,
+    window_inputs: int,
+    limits: tuple[int, int],
+    shared: SharedCache | None = None,
 ) -> list[PreparedTask]:
     """`window_inputs` is the input length for objectives; `limits` are told to foreign tasks."""
     draws = {
@@ -47,12 +52,24 @@ def prepare(
         for split in (TRAIN, VALIDATION)
     }
 
+    sources = [
+        (task, split, source)
+        for task in tasks
+        if isinstance(task, TextTask)
+        for split in ((TRAIN,) if task.objective else (TRAIN, VALIDATION))
+        for source in task.splits.get(split, ())
+    ]
+    built = cached_shards([(task, source) for task, _, source in sources], vocabulary, shared)
+    cached = collections.defaultdict(list)
+    for (owner, split, _), shard in zip(sources, built, strict=True):
+        cached[owner, split].append(shard)
+
     @functools.cache
     def shards(task: Task, split: str) -> Sequence[Shard]:
         if split not in task.splits:  # A mixture's task may be there only to be validated on.
             return []
         if isinstance(task, TextTask):
-            return [cached_shard(task, source, vocabulary) for source in task.splits[split]]
+            return cached[task, split]
         return draws[task.name, split].pairs(seed=0).shards
 
     corpora = [task for task in tasks if isinstance(task, TextTask) and task.objective]

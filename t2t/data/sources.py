@@ -9,8 +9,8 @@ import orjson
 import xxhash
 
 from t2t import files, storage
-from t2t.data.tables import Direction, read_table
 from t2t.errors import UserError
+from t2t.tables import Direction, Reading, Wanted, read_table
 
 # A document, or an input and its target.
 Record = tuple[str, ...]
@@ -32,14 +32,20 @@ def stamp(source: object, *paths: Path) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Documents:
-    """JSON lines with a `text` field, or plain text with a document on each line."""
+    """A table with a `text` column, or plain text with a document on each line."""
 
     path: Path
+    language: str | None = None
+    reading: Reading = Reading()
 
     def __iter__(self) -> Iterator[Record]:
-        if files.file_format(self.path) == "jsonl":
-            return ((record["text"],) for record in files.read_json_documents(self.path))
-        return ((line,) for line in files.read_lines(self.path) if line.strip())
+        if files.file_format(self.path) == "txt":
+            lines = files.read_lines(self.path, self.reading.encoding)
+            return ((line,) for line in lines if line.strip())
+        return read_table(self.path, Wanted(1, tuple(filter(None, [self.language])), self.reading))
+
+    def __str__(self) -> str:
+        return self.path.name
 
     def fingerprint(self) -> str:
         return stamp(self, self.path)
@@ -51,9 +57,10 @@ class AlignedLines:
 
     inputs: Path
     targets: Path
+    reading: Reading = Reading()
 
     def __iter__(self) -> Iterator[Record]:
-        return files.read_aligned([self.inputs, self.targets])
+        return files.read_aligned([self.inputs, self.targets], self.reading.encoding)
 
     def __str__(self) -> str:
         return self.targets.name
@@ -66,9 +73,10 @@ class AlignedLines:
 class Table:
     path: Path
     direction: Direction | None = None
+    reading: Reading = Reading()
 
     def __iter__(self) -> Iterator[Record]:
-        return read_table(self.path, self.direction)
+        return read_table(self.path, Wanted(2, self.direction or (), self.reading))
 
     def __str__(self) -> str:
         return self.path.name
@@ -92,6 +100,9 @@ class Generated:
                     f"but got {pair!r:.80}."
                 )
             yield tuple(pair)
+
+    def __str__(self) -> str:
+        return self.name
 
     def fingerprint(self) -> str:
         # Nothing short of running a function tells whether its output has changed.

@@ -12,11 +12,11 @@ from t2t.data.objectives import Objective
 from t2t.data.origins import BenchmarkSource, Origin, Place
 from t2t.data.packing import Example
 from t2t.data.sources import Documents, Record, Source
-from t2t.data.tables import Direction
 from t2t.errors import UserError, require, require_one_of
 from t2t.languages import find_language, translation_prefix
 from t2t.metrics import DEFAULT_METRICS, Metrics
 from t2t.metrics.answers import Case
+from t2t.tables import FORMATS, Direction, Reading
 from t2t.vocabulary import Vocabulary
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
@@ -145,9 +145,11 @@ def translation_task(
     )
 
 
-def corpus_tasks(folder: Path, objective: Objective) -> list[TextTask]:
-    """A task for each language of a corpus folder, named by its tag."""
-    require(folder.is_dir(), f"{folder}: there is no such corpus folder.")
+def corpus_tasks(
+    folder: Path, objective: Objective, reading: Reading = Reading()
+) -> list[TextTask]:
+    """A task for each language of a corpus folder, named by its tag. One file will do too."""
+    require(folder.exists(), f"{folder}: there is no such corpus folder.")
     if (folder / "report.json").exists():
         files.read_json(folder / "report.json", format_version=CORPUS_FORMAT_VERSION)
     else:
@@ -155,15 +157,17 @@ def corpus_tasks(folder: Path, objective: Objective) -> list[TextTask]:
         require(not is_unfinished, f"{folder} is not finished. Run its `t2t clean` command again.")
     sources: dict[str, list[Source]] = {}
     ignored = []
-    for path, parts in storage.files_under(folder):
+    for path, parts in (
+        storage.files_under(folder) if folder.is_dir() else [(folder, (folder.name,))]
+    ):
         if parts in (("report.json",), ("README.md",)):
             continue
         language = find_language(parts[0] if len(parts) > 1 else files.plain_name(path).stem)
-        if language and files.file_format(path) in ("jsonl", "txt"):
-            sources.setdefault(language, []).append(Documents(path))
+        if language and files.file_format(path) in FORMATS:
+            sources.setdefault(language, []).append(Documents(path, language, reading))
         else:
             ignored.append("/".join(parts))
-    layout = "LANGUAGE.txt, LANGUAGE.jsonl or LANGUAGE/*.jsonl, compressed or not"
+    layout = "LANGUAGE.EXT or LANGUAGE/*.EXT, where EXT is txt, jsonl, json, csv, tsv or parquet"
     require(sources, f"{folder} holds no corpus. Its files must be named {layout}.")
     if ignored:
         log.warning(f"Left out {len(ignored)} files not named {layout}: {', '.join(ignored[:5])}")

@@ -5,11 +5,14 @@ import dataclasses
 import io
 import random
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import sentencepiece
+import xxhash
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+from t2t import files, storage
 from t2t.batch import EOS_ID, PAD_ID, UNK_ID
 from t2t.console import log, progress
 from t2t.data.mixing import Mixing
@@ -34,6 +37,8 @@ class VocabularySettings:
     sentinels: int = DEFAULT_SENTINELS
     temperature: float = 1 / 0.3  # Languages are sampled by their bytes ** (1 / temperature).
     sample_bytes: int | None = None  # None is 1,000 for each piece.
+    extend: bool = False  # Add pieces to an existing vocabulary, for characters that it lacks.
+    allow_unknown: bool = False  # Train even if the vocabulary cannot write many of the targets.
 
     def __post_init__(self) -> None:
         size = self.max_size if self.size is None else self.size
@@ -46,7 +51,7 @@ class VocabularySettings:
         require(not (self.file and self.bytes), "A model that reads bytes takes no vocabulary.")
 
 
-def _texts(tasks: Sequence[Task]) -> Iterator[tuple[str, str]]:
+def texts_of(tasks: Sequence[Task]) -> Iterator[tuple[str, str]]:
     """Each text with its language, or its task's name where that is not known."""
     for task in tasks:
         if TRAIN not in task.splits:
@@ -75,7 +80,7 @@ def _short_lines(text: str) -> Iterator[str]:
 
 def count_bytes(tasks: Sequence[Task]) -> dict[str, int]:
     sizes: collections.Counter[str] = collections.Counter()
-    for group, text in progress(_texts(tasks), desc="Measuring", unit=" texts"):
+    for group, text in progress(texts_of(tasks), desc="Measuring", unit=" texts"):
         sizes[group] += len(text.encode())
     return +sizes
 
@@ -90,7 +95,7 @@ def draw_sample(
     # Carrying the fraction on, rather than tossing a coin for each line, misses no language.
     owed = dict.fromkeys(sizes, 0.999)
     sample = []
-    for group, text in progress(_texts(tasks), desc="Sampling", unit=" texts"):
+    for group, text in progress(texts_of(tasks), desc="Sampling", unit=" texts"):
         for line in _short_lines(text):
             count, owed[group] = divmod(owed[group] + copies[group], 1)
             sample += [line] * int(count)
@@ -122,7 +127,7 @@ def _prefix_pieces(tasks: Sequence[Task]) -> list[str]:
     return ["▁" + phrase.replace(" ", "▁") for phrase in dict.fromkeys(phrases)]
 
 
-def _train_pieces(sample: list[str], size: int) -> ModelProto:
+def train_pieces(sample: list[str], size: int) -> ModelProto:
     coverage = _coverage(sample, size - _RESERVED)
     require(
         coverage >= 0.98,
@@ -157,6 +162,30 @@ def _train_pieces(sample: list[str], size: int) -> ModelProto:
 def train_vocabulary(
     tasks: Sequence[Task], settings: VocabularySettings
 ) -> SentencePieceVocabulary:
+    """It is cached, so that a job that was inspected or killed need not train it again."""
+    text_tasks = [task for task in tasks if isinstance(task, TextTask)]
+    if len(text_tasks) < len(tasks):
+        return _train(tasks, settings)
+    sources = [
+        (
+            t.name,
+            t.prefix,
+            t.direction,
+            t.language,
+            [s.fingerprint() for s in t.splits.get(TRAIN, ())],
+        )
+        for t in text_tasks
+    ]
+    recipe = (
+        Path(__file__).read_bytes() + repr((sources, settings, sentencepiece.__version__)).encode()
+    )
+    path = files.cache_folder() / "vocabularies" / xxhash.xxh3_128_hexdigest(recipe)
+    if not path.exists():
+        storage.write_whole(path, _train(tasks, settings).model, durable=True)
+    return SentencePieceVocabulary.load(path, settings.sentinels)
+
+
+def _train(tasks: Sequence[Task], settings: VocabularySettings) -> SentencePieceVocabulary:
     sizes = count_bytes(tasks)
     total = sum(sizes.values())
     require(total, "There is no text to train a vocabulary on.")
@@ -171,7 +200,7 @@ def train_vocabulary(
     log.info(f"Training a vocabulary of {size:,} pieces on {budget / 1e6:.1f} MB of text.")
 
     extra = _prefix_pieces(tasks)[: (size - _RESERVED) // 8]
-    proto = _train_pieces(sample, size - len(extra))
+    proto = train_pieces(sample, size - len(extra))
     known = {piece.piece for piece in proto.pieces}
     for piece in extra:
         if piece not in known:

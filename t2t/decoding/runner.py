@@ -15,6 +15,7 @@ from t2t.decoding.batching import batches, bucket, fewer_rows, padded
 from t2t.decoding.search import Limits
 from t2t.decoding.settings import Decoding
 from t2t.decoding.slots import Hypothesis, Request, Shape, Slots
+from t2t.devices import DECODING_ADVICE, explaining_failures
 from t2t.models.losses import target_nll
 from t2t.models.transformer import Params, Transformer
 from t2t.vocabulary import Vocabulary
@@ -81,7 +82,8 @@ class Runner:
         # few that need more are done again.
         results: dict[int, list[Hypothesis]] = {}
         growth = 1.5
-        with progress(desc="Decoding", total=len(inputs), unit=" texts") as bar:
+        bar = progress(desc="Decoding", total=len(inputs), unit=" texts")
+        with bar, explaining_failures(DECODING_ADVICE):
             while waiting:
                 for request, hypotheses in self._search(waiting, settings, growth):
                     if hypotheses:
@@ -131,7 +133,8 @@ class Runner:
             i: (len(a), len(b)) for i, (a, b) in enumerate(zip(inputs, targets, strict=True))
         }
         scores = np.zeros(len(inputs))
-        with progress(desc="Scoring", total=len(inputs), unit=" texts") as bar:
+        bar = progress(desc="Scoring", total=len(inputs), unit=" texts")
+        with bar, explaining_failures(DECODING_ADVICE):
             for items, rows, shape in batches(lengths, lambda *n: self._rows_for(max(n), 4)):
                 arrays = (
                     padded([side[i] for i in items], rows, length)

@@ -67,12 +67,12 @@ def _settle_output(tensors: dict[str, np.ndarray], theirs: dict[str, Any]) -> bo
     else:
         scaled = theirs.get("scale_decoder_outputs", said_tied and is_same)
     if not (scaled and is_same):
-        tensors[_HEAD] = head * np.float32(head.shape[-1] ** -0.5) if scaled else head.copy()
+        tensors[_HEAD] = head * np.float32(head.shape[-1] ** -0.5) if scaled else head
     return _HEAD not in tensors
 
 
 def _as_params(tensors: dict[str, np.ndarray], config: ModelConfig) -> Params:
-    """Uses up `tensors`, so that the model is not in memory twice."""
+    """Views of `tensors`, in the types that they were stored in."""
     tensors.pop(_UNUSED, None)
     params = {}
     for path, wanted in traverse_util.flatten_dict(param_shapes(config)).items():
@@ -83,7 +83,7 @@ def _as_params(tensors: dict[str, np.ndarray], config: ModelConfig) -> Params:
             tensor.shape == shape,
             f"The tensor {name} has shape {tensor.shape}, but config.json implies {shape}.",
         )
-        params[path] = np.ascontiguousarray(tensor.T if is_kernel else tensor)
+        params[path] = tensor.T if is_kernel else tensor
     require(
         not tensors, f"Unknown tensors, which T5 has no place for: {', '.join(list(tensors)[:5])}."
     )

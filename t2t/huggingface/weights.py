@@ -1,5 +1,6 @@
 """Reads the tensors of a Hugging Face folder. No reader here can run code from a file."""
 
+import json
 from pathlib import Path
 
 import ml_dtypes
@@ -23,15 +24,20 @@ _FLOAT_TYPES = {
 
 
 def _read_safetensors(path: Path) -> dict[str, np.ndarray]:
+    """Mapped from the file, so that only the parts in use are ever in memory."""
     try:
-        entries = safetensors.deserialize(path.read_bytes())
+        with safetensors.safe_open(path, "np"):  # Checks the header against the file.
+            content = np.asarray(np.memmap(path, np.uint8, mode="r"))
     except safetensors.SafetensorError as error:
         raise UserError(f"{path} is damaged or cut short: {error}") from None
+    start = 8 + int(content[:8].view("<u8")[0])
+    entries = json.loads(content[8:start].tobytes())
+    entries.pop("__metadata__", None)
     tensors = {}
-    for name, entry in entries:
+    for name, entry in entries.items():
         require(entry["dtype"] in _FLOAT_TYPES, f"{path}: {name} is {entry['dtype']}, not a float.")
-        values = np.frombuffer(entry["data"], _FLOAT_TYPES[entry["dtype"]])
-        tensors[name] = values.reshape(entry["shape"]).astype(np.float32, copy=False)
+        values = content[start:][slice(*entry["data_offsets"])].view(_FLOAT_TYPES[entry["dtype"]])
+        tensors[name] = values.reshape(entry["shape"])
     return tensors
 
 
@@ -75,7 +81,6 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def read_weights(folder: Path) -> dict[str, np.ndarray]:
-    """All in float32."""
     tensors: dict[str, np.ndarray] = {}
     for path in weight_files(folder):
         tensors |= (_read_safetensors if path.suffix == ".safetensors" else _read_pickle)(path)

@@ -1,7 +1,6 @@
 """`t2t evaluate`: scores a model on tasks, or compares two."""
 
 import dataclasses
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +8,11 @@ from typing import Any
 
 import orjson
 
-from t2t import files, metrics, storage
+from t2t import files, hosts, metrics, storage
 from t2t.console import log
 from t2t.data.tasks import TRAIN, Task, TextTask
 from t2t.decoding.settings import Decoding
+from t2t.devices import Devices
 from t2t.errors import require
 from t2t.evaluation import Evaluation, evaluate_task
 from t2t.inference import Model
@@ -34,23 +34,30 @@ class Evaluate:
     zero_shot: bool = False
     dtype: str = "float32"
     data: Data = dataclasses.field(default_factory=Data)
+    devices: Devices = dataclasses.field(default_factory=Devices)
     decoding: Decoding = dataclasses.field(default_factory=Decoding)
 
-    def run(self) -> Scores:
+    def run(self) -> Scores | None:
+        """Only the first host gets the scores."""
+        self.devices.join()
         require(self.limit is None or self.limit > 0, f"The limit must be positive: {self.limit}.")
         require(self.resamples >= 0, f"resamples must not be negative: {self.resamples}.")
         chosen = [(self._with_metrics(t), split) for t, split in self.data.for_scoring(self.split)]
         names = filter(None, (self.model, self.against))
-        models = [load(name, dtype=self.dtype) for name in names]
+        models = [load(name, dtype=self.dtype, mesh=self.devices.mesh) for name in names]
         options: dict[str, Any] = {"limit": self.limit, "zero_shot": self.zero_shot}
         folder, entries = self._folder(), []
         for number, (task, split) in enumerate(chosen, 1):
             if len(chosen) > 1:
                 log.info(f"Scoring {task.name} ({number} of {len(chosen)})")
             done = [evaluate_task(m, task, split, **options, **vars(self.decoding)) for m in models]
+            if not hosts.is_lead():
+                continue
             entries.append(self._entry(task, split, done))
             _save_predictions(folder / f"{task.name}.jsonl", done)
             self._keep_for_the_card(models[0], task, split, done[0])
+        if not hosts.is_lead():
+            return None
         scores = Scores(
             {e.name: {**plain_values(e), "examples": e.examples} for e in entries}, entries
         )
@@ -67,9 +74,9 @@ class Evaluate:
 
     def _folder(self) -> Path:
         if self.out:
-            return Path(self.out)
+            return storage.as_path(self.out)
         run = run_of(self.model)
-        if run and os.access(run.path, os.W_OK):
+        if run and run.is_writable():
             return run.path / "predictions"
         return files.cache_folder() / "predictions" / re.sub(r"\W+", "_", self.model).strip("_")
 
@@ -89,7 +96,7 @@ class Evaluate:
 
     def _keep_for_the_card(self, model: Model, task: Task, split: str, done: Evaluation) -> None:
         run = run_of(self.model)
-        if not (run and done.scores and model.step is not None and os.access(run.path, os.W_OK)):
+        if not (run and done.scores and model.step is not None and run.is_writable()):
             return
         defaults = vars(Decoding())
         changed = [f"{k}={v}" for k, v in vars(self.decoding).items() if v != defaults[k]]

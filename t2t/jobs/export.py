@@ -6,7 +6,7 @@ from pathlib import Path
 from t2t import files
 from t2t.huggingface.card import model_card
 from t2t.huggingface.exporting import export_model
-from t2t.loading import read_model
+from t2t.loading import read_model, run_of
 from t2t.run_folder import RunFolder
 
 
@@ -16,7 +16,7 @@ class Export:
     out: str
 
     def run(self) -> dict[str, str]:
-        run = RunFolder(self.model)
+        run = run_of(self.model) or RunFolder(self.model)
         with files.new_folder(Path(self.out)) as folder:
             stored = read_model(self.model)
             export_model(stored, folder)

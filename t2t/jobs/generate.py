@@ -11,6 +11,7 @@ from typing import Any
 
 from t2t import files
 from t2t.decoding.settings import Decoding
+from t2t.devices import Devices
 from t2t.errors import require
 from t2t.inference import Output, Pause
 from t2t.languages import language_tag
@@ -24,10 +25,11 @@ class Generate:
     model: str
     json: bool = False
     dtype: str = "float32"
+    devices: Devices = dataclasses.field(default_factory=Devices)
     decoding: Decoding = dataclasses.field(default_factory=Decoding)
 
     def _answerer(self) -> Callable[[Iterable[str]], Iterator[list[Output]]]:
-        model = load(self.model, dtype=self.dtype)
+        model = load(self.model, dtype=self.dtype, mesh=self.devices.mesh)
         return lambda lines: model.stream(lines, **vars(self.decoding))
 
     def run(self) -> None:
@@ -36,6 +38,7 @@ class Generate:
             self.json or self.decoding.n_best == 1,
             "Several outputs do not fit one line for each input. Add --json.",
         )
+        require(not self.devices.coordinator, "Only training and `evaluate` run on several hosts.")
         answer = self._answerer()
         results = answer(_arriving_lines(sys.stdin.buffer))
         if self.json:
@@ -54,7 +57,7 @@ class Translate(Generate):
 
     def _answerer(self) -> Callable[[Iterable[str]], Iterator[list[Output]]]:
         languages = {"source": language_tag(self.source), "target": language_tag(self.target)}
-        model = load(self.model, dtype=self.dtype)
+        model = load(self.model, dtype=self.dtype, mesh=self.devices.mesh)
         model.translation_prefix(**languages, zero_shot=self.zero_shot)  # Refuse before reading.
         options = {
             **languages,

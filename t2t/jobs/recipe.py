@@ -12,9 +12,10 @@ from t2t.data.packing import BatchShape
 from t2t.data.plan import Blend
 from t2t.stored_model import ModelInfo
 from t2t.training.optimizers import Optimizer
+from t2t.training.schedules import Schedule
 from t2t.training.settings import Training
 
-_Settings = TypeVar("_Settings", Training, Optimizer, Mixing)
+_Settings = TypeVar("_Settings", Training, Optimizer, Mixing, Schedule)
 
 
 def fill(settings: _Settings, **defaults: Any) -> _Settings:
@@ -32,15 +33,15 @@ def complete_training(training: Training, info: ModelInfo, *, pretraining: bool)
     return fill(
         training,
         batch_tokens=(1536 if sharding.on_cpu() else 16384) * jax.device_count(),
-        label_smoothing=0.0 if pretraining else 0.1,
+        label_smoothing=0.0 if pretraining or info.published else 0.1,
         dropout=0.1 if info.published and not pretraining else None,
     )
 
 
-def batch_shape(training: Training, blend: Blend) -> BatchShape:
+def batch_shape(training: Training, blend: Blend, row_parts: int) -> BatchShape:
     inputs, targets = blend.row_lengths(training.max_length, packed=training.packing)
     inputs, targets = training.input_length or inputs, training.target_length or targets
-    multiple = jax.device_count() * training.accumulation
+    multiple = row_parts * training.accumulation
     rows = round((training.batch_tokens or 0) / (inputs + targets) / multiple)
     return BatchShape(multiple * max(1, rows), inputs, targets, training.packing)
 

@@ -1,15 +1,18 @@
 """What a run saves about itself, and the check that a second command means the same run."""
 
 import dataclasses
+import itertools
 import json
 from typing import Any
 
+from t2t.data.packing import BatchShape
+from t2t.data.plan import Blend
 from t2t.errors import require
 from t2t.gin_text import bindings
 from t2t.jobs.recipe import fill
 from t2t.run_folder import RunFolder
 
-# These change neither the weights nor the order of the data. The data is compared by its tokens.
+# These change neither what is learnt nor the order of the data, which is compared by its tokens.
 _MAY_CHANGE = (
     "Data.",
     ".out",
@@ -17,7 +20,11 @@ _MAY_CHANGE = (
     "Training.log_every",
     "Training.validate_every",
     "Training.checkpoint_every",
+    "Training.checkpoint_minutes",
     "Training.keep_checkpoints",
+    "Training.accumulation",
+    "Training.patience",
+    "Devices.",
     "VocabularySettings.file",
 )
 
@@ -25,9 +32,13 @@ _MAY_CHANGE = (
 @dataclasses.dataclass(frozen=True)
 class Plan:
     settings: dict[str, Any]  # Every gin binding, with the job's choices filled in.
-    digests: dict[str, list[str]]  # Of each task's tokens.
+    data: dict[str, list[dict[str, Any]]]  # For each task's sources: name, size and digest.
     shares: dict[str, float]
     shape: dict[str, Any]  # Of a batch.
+
+    @classmethod
+    def of(cls, job: Any, blend: Blend, shares: dict[str, float], shape: BatchShape) -> "Plan":
+        return cls(plain_settings(job), _sources(blend), shares, vars(shape))
 
     @classmethod
     def read(cls, run: RunFolder) -> "Plan":
@@ -45,7 +56,8 @@ class Plan:
         """`settings` with the choices that the run made when it began."""
         kind = type(settings).__name__
         names = (field.name for field in dataclasses.fields(settings))
-        return fill(settings, **{name: self.settings.get(f"{kind}.{name}") for name in names})
+        chosen = (name for name in names if f"{kind}.{name}" != "Training.patience")
+        return fill(settings, **{name: self.settings.get(f"{kind}.{name}") for name in chosen})
 
     def require_same_settings(self, job: Any, run: RunFolder) -> None:
         now = plain_settings(job)
@@ -57,9 +69,29 @@ class Plan:
                 changes.append(f"{name} was {before!r} and is now {value!r}")
         _refuse_changes(run, changes)
 
-    def require_same_data(self, digests: dict[str, list[str]], run: RunFolder) -> None:
-        changed = [n for n in self.digests | digests if self.digests.get(n) != digests.get(n)]
-        _refuse_changes(run, [f"the data of {name} has changed" for name in changed])
+    def require_same_data(self, blend: Blend, run: RunFolder) -> None:
+        def describe(source: dict[str, Any] | None) -> str:
+            return "{name} with {records:,} records".format(**source) if source else "nothing"
+
+        now = _sources(blend)
+        changes = [
+            f"the data of {task} has changed: it was {describe(old)}, and is now {describe(new)}"
+            + " and other text" * (describe(old) == describe(new))
+            for task in self.data | now
+            for old, new in itertools.zip_longest(self.data.get(task, ()), now.get(task, ()))
+            if not (old and new and old["digest"] == new["digest"])
+        ]
+        _refuse_changes(run, changes[:5])
+
+
+def _sources(blend: Blend) -> dict[str, list[dict[str, Any]]]:
+    return {
+        task.name: [
+            {"name": shard.source, "records": shard.records, "digest": shard.digest}
+            for shard in task.shards
+        ]
+        for task in blend.tasks
+    }
 
 
 def plain_settings(job: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from t2t.languages import language_tag
 from t2t.metrics.answers import Answers, Case
 from t2t.metrics.intervals import RESAMPLES
 from t2t.metrics.scoreboard import Entry, Scores, figures, plain_values
+from t2t.tables import Reading
 
 _USUAL = "bleu", "chrf", "rouge1", "rouge2", "rougeLsum", "exact_match"
 
@@ -22,6 +23,7 @@ class Score:
     against: str | None = None  # Other hypotheses, for a paired test.
     language: str | None = None
     metrics: Sequence[str] = ()  # Empty is BLEU, chrF, ROUGE, exact match and off-target.
+    encoding: str = "utf-8"
     resamples: int = RESAMPLES
     imports: Sequence[str] = ()  # Modules or Python files that add metrics.
 
@@ -31,7 +33,7 @@ class Score:
         language = self.language and language_tag(self.language)
         names = self.metrics or (*_USUAL, *["off_target"] * bool(language))
         paths = [Path(name) for name in (self.references, self.hypotheses, self.against) if name]
-        rows = list(files.read_aligned(paths))
+        rows = list(files.read_aligned(paths, Reading(self.encoding).encoding))
         require(rows, f"{self.references} holds no text.")
         references, *systems = zip(*rows, strict=True)
         cases = [Case("", [reference]) for reference in references]

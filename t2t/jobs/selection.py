@@ -12,7 +12,6 @@ from t2t.console import log
 from t2t.data.objectives import Objective, SpanCorruption
 from t2t.data.origins import Place
 from t2t.data.sources import AlignedLines, Source, Table
-from t2t.data.tables import Direction
 from t2t.data.tasks import (
     TEST,
     TRAIN,
@@ -31,6 +30,7 @@ from t2t.errors import require
 from t2t.files import require_file
 from t2t.jobs.plugins import is_file, load_tasks
 from t2t.languages import find_language, language_tag
+from t2t.tables import Direction, Reading
 from t2t.vocabulary import ByteVocabulary
 
 
@@ -44,6 +44,13 @@ class Data:
     imports: Sequence[str] = ()  # Modules or Python files that register tasks.
     paths: Sequence[str] = ()  # Where benchmarks' files, or TFDS's folders, are.
     download: bool = False  # Let TFDS fetch a benchmark that is not there.
+    encoding: str = "utf-8"  # These three are for the files of corpus, pairs, examples and valid.
+    columns: Sequence[str] = ()  # "INPUT,TARGET", or "TEXT" for a corpus; names, or numbers from 1.
+    quotes: str | None = None  # In TSV: "text" or "spreadsheet". None goes by the file.
+
+    @property
+    def _reading(self) -> Reading:
+        return Reading(self.encoding, tuple(self.columns), self.quotes)
 
     def absolute(self) -> "Data":
         """The same data, from whichever folder the job is run again."""
@@ -117,7 +124,11 @@ class Data:
                     yield from (t for own in task.texts(split, ByteVocabulary()) for t in own[:2])
 
     def _unregistered(self, objective: Objective) -> list[TextTask]:
-        corpus = corpus_tasks(storage.as_path(self.corpus), objective) if self.corpus else []
+        corpus = (
+            corpus_tasks(storage.as_path(self.corpus), objective, self._reading)
+            if self.corpus
+            else []
+        )
         return corpus + self.file_tasks()
 
     def _by_name(self, objective: Objective, splits: tuple[str, ...]) -> list[list[TaskGroup]]:
@@ -164,12 +175,16 @@ class Data:
         for entries, read_key in ((self.pairs, _direction), (self.examples, task_prefix)):
             for name, paths in map(_split, entries):
                 key = read_key(name)
-                splits.setdefault(key, {TRAIN: []})[TRAIN].append(_source(key, paths))
+                splits.setdefault(key, {TRAIN: []})[TRAIN].append(
+                    _source(key, paths, self._reading)
+                )
         for name, paths in map(_split, self.valid):
             languages = tuple(map(find_language, name.split(":")))
             found = [key for key in splits if key in (languages, task_prefix(name))]
             require(found, f"--valid {name}=... matches none of --pairs and --examples.")
-            splits[found[0]].setdefault(VALIDATION, []).append(_source(found[0], paths))
+            splits[found[0]].setdefault(VALIDATION, []).append(
+                _source(found[0], paths, self._reading)
+            )
         return [
             TextTask(
                 name=re.sub(r"[\s:]+", "_", key).strip("_") or "examples", splits=own, prefix=key
@@ -202,7 +217,7 @@ def _direction(text: str) -> Direction:
     return language_tag(source), language_tag(target)
 
 
-def _source(key: Direction | str, paths: list[Path]) -> Source:
+def _source(key: Direction | str, paths: list[Path], reading: Reading) -> Source:
     if len(paths) == 2:
-        return AlignedLines(*paths)
-    return Table(paths[0], None if isinstance(key, str) else key)
+        return AlignedLines(paths[0], paths[1], reading)
+    return Table(paths[0], None if isinstance(key, str) else key, reading)

@@ -1,11 +1,17 @@
 """The model that a training job starts from."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import jax
+import jax.numpy as jnp
+from jax.sharding import Mesh
+
+from t2t import hosts, sharding
 from t2t.data.tasks import Task, TextTask
+from t2t.data.vocabulary_extension import extended
 from t2t.data.vocabulary_training import VocabularySettings, train_vocabulary
-from t2t.errors import require
+from t2t.errors import UserError, require
 from t2t.loading import read_model
 from t2t.models.config import ModelConfig
 from t2t.models.transformer import Params
@@ -19,18 +25,47 @@ def _given_vocabulary(settings: VocabularySettings) -> Vocabulary | None:
     return ByteVocabulary() if settings.bytes else None
 
 
+def _extended(old: Vocabulary, tasks: Sequence[Task], settings: VocabularySettings) -> Vocabulary:
+    if not (settings.extend and isinstance(old, SentencePieceVocabulary)):
+        return old
+    model = hosts.on_lead(lambda: extended(old, tasks, settings).model.hex())
+    return SentencePieceVocabulary(bytes.fromhex(model), old.sentinels)
+
+
+def _with_new_rows(params: Params, old: Vocabulary, new: Vocabulary) -> Params:
+    """A new piece starts as a random one of the old might have. Sentinels stay last."""
+    pieces = old.size - old.sentinels
+
+    @jax.jit
+    def widened(matrix: jax.Array) -> jax.Array:
+        noise = jax.random.normal(jax.random.key(0), (new.size - old.size, matrix.shape[1]))
+        fresh = matrix[:pieces].mean(axis=0) + matrix[:pieces].std(axis=0) * noise
+        # Padding rows are never targets. Repeating one that has learnt so keeps them unlikely.
+        padding = jnp.repeat(matrix[:1], new.embedding_rows - new.size, axis=0)
+        return jnp.concatenate([matrix[:pieces], fresh, matrix[pieces : old.size], padding])
+
+    return params | {
+        name: widened(params[name]) for name in ("embedding", "output") if name in params
+    }
+
+
 def _new_vocabulary(settings: VocabularySettings, tasks: Sequence[Task]) -> Vocabulary:
     brought = (task.own_vocabulary() for task in tasks if not isinstance(task, TextTask))
     found = _given_vocabulary(settings) or next(filter(None, brought), None)
-    return found or train_vocabulary(tasks, settings)
+    if found:
+        return _extended(found, tasks, settings)
+    model = hosts.on_lead(lambda: train_vocabulary(tasks, settings).model.hex())
+    return SentencePieceVocabulary(bytes.fromhex(model), settings.sentinels)
 
 
 def _require_same_vocabulary(settings: VocabularySettings, info: ModelInfo) -> None:
     given = _given_vocabulary(settings)
-    require(
-        given is None or given.fingerprint == info.vocabulary.fingerprint,
-        "The model was trained with another vocabulary than the one given. Leave out --vocab.",
-    )
+    if given and given.fingerprint != info.vocabulary.fingerprint:
+        old, new = (f"{v.size:,} ids, SHA-256 {v.fingerprint:.8}" for v in (info.vocabulary, given))
+        raise UserError(
+            f"The model was trained with another vocabulary ({old}) than the one given ({new}). "
+            "Leave out --vocab."
+        )
 
 
 def _config_of(existing: ModelConfig, asked: ModelConfig) -> ModelConfig:
@@ -44,7 +79,11 @@ def _config_of(existing: ModelConfig, asked: ModelConfig) -> ModelConfig:
 
 
 def start(
-    init: str | None, asked: ModelConfig, settings: VocabularySettings, tasks: Sequence[Task]
+    init: str | None,
+    asked: ModelConfig,
+    settings: VocabularySettings,
+    tasks: Sequence[Task],
+    mesh_for: Callable[[ModelConfig], Mesh],
 ) -> tuple[ModelInfo, Params | None]:
     """The new model's description, and its first weights unless they are to be random."""
     translations = [task for task in tasks if isinstance(task, TextTask) and task.direction]
@@ -57,21 +96,28 @@ def start(
         return ModelInfo(
             config=config, vocabulary=vocabulary, directions=None if opaque else directions
         ), None
-    stored = read_model(init)
+    stored = read_model(init, mesh_for)
     _require_same_vocabulary(settings, stored.info)
     info = dataclasses.replace(
         stored.info,
         config=_config_of(stored.info.config, asked),
         directions=None if opaque else (stored.info.directions or {}) | directions,
     )
-    return info, stored.params
+    vocabulary = _extended(info.vocabulary, tasks, settings)
+    if vocabulary.size == info.vocabulary.size:
+        return info, stored.params
+    config = dataclasses.replace(info.config, vocab_size=vocabulary.embedding_rows)
+    params = _with_new_rows(stored.params, info.vocabulary, vocabulary)
+    info = dataclasses.replace(info, config=config, vocabulary=vocabulary)
+    return info, sharding.place_weights(params, mesh_for(config))
 
 
 def resumed_config(
     init: str | None, asked: ModelConfig, settings: VocabularySettings, info: ModelInfo
 ) -> ModelConfig:
     """The shape that `start` would give now, to compare with the one that the run has."""
-    _require_same_vocabulary(settings, info)
+    if not settings.extend:
+        _require_same_vocabulary(settings, info)
     if init is None:
         return dataclasses.replace(asked, vocab_size=info.config.vocab_size)
     return _config_of(info.config, asked)

@@ -9,15 +9,16 @@ from typing import Any
 from t2t import files, storage
 from t2t.data.cache import in_text_chunks
 from t2t.data.sources import Record
-from t2t.data.tasks import Task, TextTask
+from t2t.data.tasks import TRAIN, Task, TextTask
+from t2t.errors import require
 from t2t.gin_text import gin_text
 from t2t.jobs.selection import Data
 from t2t.languages import prefix_phrases
 from t2t.loading import read_model
 from t2t.run_folder import RunFolder
 from t2t.stored_model import ModelInfo, StoredModel
+from t2t.training.arrays import own_parts
 from t2t.training.checkpoints import Checkpoints
-from t2t.training.step import TrainState
 from t2t.trimming import trim
 
 
@@ -37,8 +38,7 @@ class Trim:
             run.write_info(after.info)
             replay = dataclasses.replace(self, data=self.data.absolute())
             storage.write_whole(run.config, gin_text(replay).encode())
-            with Checkpoints(run.checkpoints) as checkpoints:
-                checkpoints.save(0, TrainState(after.params, None), {})
+            Checkpoints(run.checkpoints).write(0, own_parts({"params": after.params}), {})
         return {"run": self.out, "before": _sizes(before), "after": _sizes(after)}
 
     @staticmethod
@@ -52,6 +52,13 @@ class Trim:
 
 def _records(tasks: Sequence[Task], info: ModelInfo) -> Iterator[Record]:
     """All but the test split, which must not shape the model."""
+    for task in tasks:
+        is_empty = (
+            isinstance(task, TextTask)
+            and TRAIN in task.splits
+            and not next(task.records(TRAIN), None)
+        )
+        require(not is_empty, f"{task.name} holds no text.")
     yield tuple((info.directions or {}).values())
     for task in tasks:
         splits = [split for split in task.splits if split != "test"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from t2t import sharding
 from t2t.batch import Batch
 from t2t.models.dropout import Dropout
 from t2t.models.transformer import Params, Transformer, output_logits
@@ -93,19 +94,30 @@ def _backward(_: LossOptions, gradients: tuple, cotangents: tuple) -> tuple:
 chunked_loss.defvjp(_loss_and_gradients, _backward)
 
 
+def _for_the_mesh(model: Transformer, matrix: jax.Array, tokens: int) -> tuple[jax.Array, int]:
+    """The matrix gathered once for all chunks, and a chunk that gives each device `tokens`."""
+    mesh = model.execution.mesh
+    parts = sharding.row_parts(mesh) if mesh else 1
+    return sharding.constrain(matrix, mesh, sharding.TENSOR), tokens * parts
+
+
 def batch_loss(
     params: Params, model: Transformer, batch: Batch, dropout: Dropout | None, options: LossOptions
 ) -> tuple[jax.Array, jax.Array]:
     """The training loss and the plain cross-entropy, each summed over the real targets."""
     states, matrix = model.bind({"params": params})(batch, dropout)
     weights = (batch.target_segments > 0).astype(jnp.float32)
-    return chunked_loss(states, matrix, batch.targets, weights, options)
+    matrix, tokens = _for_the_mesh(model, matrix, options.chunk_tokens)
+    return chunked_loss(
+        states, matrix, batch.targets, weights, options._replace(chunk_tokens=tokens)
+    )
 
 
 def target_nll(model: Transformer, params: Params, batch: Batch) -> jax.Array:  # [rows, length]
     """Each target's negative log-likelihood in nats, and zero for padding."""
     states, matrix = model.bind({"params": params})(batch)
     weights = (batch.target_segments > 0).astype(jnp.float32)
-    chunks = [_chunks(x, CHUNK_TOKENS) for x in (states, batch.targets, weights)]
+    matrix, tokens = _for_the_mesh(model, matrix, CHUNK_TOKENS)
+    chunks = [_chunks(x, tokens) for x in (states, batch.targets, weights)]
     nll = jax.lax.map(lambda c: _chunk_loss(c[0], matrix, c[1], c[2], LossOptions())[1], chunks)
     return _joined(nll, *weights.shape)

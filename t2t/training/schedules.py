@@ -25,9 +25,18 @@ class Schedule:
         require((self.warmup_steps or 0) >= 0, "Schedule.warmup_steps must not be negative.")
         require(0 < self.decay_share <= 1, "Schedule.decay_share must be above 0 and at most 1.")
 
+    def warmup(self, steps: int) -> int:
+        return min(steps // 20, 2000) if self.warmup_steps is None else self.warmup_steps
+
+    def last_stable_step(self, steps: int) -> int | None:
+        """Up to this step, a longer run has the same rates."""
+        if self.shape != "stable_decay":
+            return None
+        return math.floor(steps + 1 - self.decay_share * (steps - self.warmup(steps)))
+
     def factor(self, step: int, steps: int) -> float:
         """The share of the peak rate at `step`, which counts from 1 to `steps`."""
-        warmup = min(steps // 20, 2000) if self.warmup_steps is None else self.warmup_steps
+        warmup = self.warmup(steps)
         if step <= warmup:
             return step / warmup if self.ramp else 1.0
         left = (steps - step + 1) / (steps - warmup)

@@ -26,12 +26,18 @@ class Training:
 
     log_every: int = 20
     validate_every: int | None = None  # None is five times in a run, and every 5,000 steps.
-    checkpoint_every: int | None = None  # None is at each validation, and every ten minutes.
-    keep_checkpoints: int = 3
+    # What makes a checkpoint the best: loss, a metric, TASK/METRIC, or score for a task's own.
+    best_by: str = "loss"
+    patience: int | None = None  # Stop after so many validations without a new best.
+    score_examples: int | None = None  # Of each task, decoded at a validation.
+
+    checkpoint_every: int | None = None  # Steps. None is at each validation.
+    checkpoint_minutes: float = 10.0  # The longest time between two.
+    keep_checkpoints: int = 3  # The newest. The best is kept too.
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is None or name == "packing":
+            if value is None or name in ("packing", "best_by"):
                 continue
             if name in ("dropout", "label_smoothing", "z_loss"):
                 require(0 <= value < 1, f"Training.{name} must be from 0 to below 1, got {value}.")
@@ -39,6 +45,10 @@ class Training:
                 require(0 <= value < 2**32, f"The seed must be from 0 to 2**32 - 1, got {value}.")
             else:
                 require(0 < value < math.inf, f"Training.{name} must be above 0, got {value}.")
+
+    @property
+    def examples_to_score(self) -> int:
+        return self.score_examples or (0 if self.best_by.rpartition("/")[2] == "loss" else 500)
 
     def steps_between_validations(self, steps: int) -> int:
         return self.validate_every or min(math.ceil(steps / 5), 5000)

@@ -1,19 +1,18 @@
 """The jitted steps, over a device mesh."""
 
-from collections.abc import Callable
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax.sharding import Mesh
 
 from t2t import sharding
 from t2t.batch import Batch
 from t2t.models.dropout import Dropout
 from t2t.models.losses import LossOptions, batch_loss, target_nll
-from t2t.models.transformer import Params, Transformer
+from t2t.models.transformer import Params, Transformer, param_shapes
 
 
 class TrainState(NamedTuple):
@@ -29,55 +28,81 @@ class Knobs(NamedTuple):
 
 
 class StepResult(NamedTuple):
-    nll: jax.Array  # Summed over the targets, with no smoothing or z-loss.
-    gradient_norm: jax.Array
+    nll: Any  # Summed over the targets, with no smoothing or z-loss.
+    gradient_norm: Any
+    inputs: Any  # Tokens, padding aside.
+    targets: Any
 
 
-TrainStep = Callable[[TrainState, Batch, Knobs], tuple[TrainState, StepResult]]
+def state_shapes(model: Transformer, optimizer: optax.GradientTransformation) -> TrainState:
+    params = param_shapes(model.config)
+    return TrainState(params, jax.eval_shape(optimizer.init, params))
+
+
+def _step(
+    model: Transformer,
+    optimizer: optax.GradientTransformation,
+    options: LossOptions,
+    dropout_rate: float,
+    state: TrainState,
+    batches: Batch,
+    knobs: Knobs,
+) -> tuple[TrainState, StepResult]:
+    def differentiate(index: jax.Array | int) -> tuple[Params, jax.Array]:
+        batch = jax.tree.map(lambda x: x[index], batches)
+        dropout = Dropout(dropout_rate, knobs.dropout_seeds[index]) if dropout_rate else None
+        return jax.grad(batch_loss, has_aux=True)(state.params, model, batch, dropout, options)
+
+    if len(batches.targets) == 1:
+        gradients, nll = differentiate(0)
+    else:
+        gradients, nll = jax.lax.fori_loop(
+            0,
+            len(batches.targets),
+            lambda index, total: jax.tree.map(jnp.add, total, differentiate(index)),
+            (optax.tree.zeros_like(state.params), jnp.zeros(())),
+        )
+    inputs, targets = jnp.sum(batches.input_segments > 0), jnp.sum(batches.target_segments > 0)
+    gradients = optax.tree.scale(1 / jnp.maximum(targets, 1), gradients)
+    norm = optax.tree.norm(gradients)
+    directions, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
+    params = optax.tree.add_scale(state.params, -knobs.learning_rate, directions)
+    updated = optax.tree.where(jnp.isfinite(nll + norm), TrainState(params, optimizer_state), state)
+    return updated, StepResult(nll, norm, inputs, targets)
 
 
 def make_train_step(
     model: Transformer,
     optimizer: optax.GradientTransformation,
     options: LossOptions,
-    mesh: Mesh,
     dropout_rate: float,
-) -> TrainStep:
-    """The step takes arrays of [microbatches, rows, length], and consumes its state."""
+) -> Any:
+    """The step takes arrays of [microbatches, rows, length], and consumes its state.
 
-    def step(state: TrainState, batches: Batch, knobs: Knobs) -> tuple[TrainState, StepResult]:
-        def differentiate(index: jax.Array | int) -> tuple[Params, jax.Array]:
-            batch = jax.tree.map(lambda x: x[index], batches)
-            dropout = Dropout(dropout_rate, knobs.dropout_seeds[index]) if dropout_rate else None
-            return jax.grad(batch_loss, has_aux=True)(state.params, model, batch, dropout, options)
-
-        if len(batches.targets) == 1:
-            gradients, nll = differentiate(0)
-        else:
-            gradients, nll = jax.lax.fori_loop(
-                0,
-                len(batches.targets),
-                lambda index, total: jax.tree.map(jnp.add, total, differentiate(index)),
-                (optax.tree.zeros_like(state.params), jnp.zeros(())),
-            )
-        tokens = jnp.maximum(jnp.sum(batches.target_segments > 0), 1)
-        gradients = optax.tree.scale(1 / tokens, gradients)
-        directions, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
-        params = optax.tree.add_scale(state.params, -knobs.learning_rate, directions)
-        return TrainState(params, optimizer_state), StepResult(nll, optax.tree.norm(gradients))
-
+    If the loss or a gradient is not finite, the state comes back as it was.
+    """
+    mesh = model.execution.mesh
+    assert mesh is not None
+    state = sharding.weight_shardings(state_shapes(model, optimizer), mesh)
     everywhere = sharding.replicated(mesh)
     return jax.jit(
-        step,
-        in_shardings=(everywhere, sharding.split_rows(mesh, axis=1), everywhere),
-        out_shardings=everywhere,
+        functools.partial(_step, model, optimizer, options, dropout_rate),
+        in_shardings=(state, sharding.split_rows(mesh, axis=1), everywhere),
+        out_shardings=(state, everywhere),
         donate_argnums=0,
     )
 
 
-def make_validation_step(model: Transformer, mesh: Mesh) -> Callable[[Params, Batch], jax.Array]:
-    """The step gives a batch's summed cross-entropy."""
-    return jax.jit(
-        lambda params, batch: target_nll(model, params, batch).sum(),
-        in_shardings=(sharding.replicated(mesh), sharding.split_rows(mesh)),
-    )
+def trace_train_step(
+    step: Any, state: TrainState, parts: int, rows: int, lengths: tuple[int, int]
+) -> jax.stages.Traced:
+    """From shapes alone, so that nothing is allocated."""
+    inputs, targets = (jax.ShapeDtypeStruct((parts, rows // parts, n), np.int32) for n in lengths)
+    knobs = Knobs(np.float32(0), np.zeros(parts, np.uint32))
+    return step.trace(state, Batch(inputs, inputs, targets, targets), knobs)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def validation_step(model: Transformer, params: Params, batch: Batch) -> jax.Array:
+    """A batch's summed cross-entropy."""
+    return target_nll(model, params, batch).sum()

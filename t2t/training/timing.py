@@ -7,25 +7,26 @@ from collections.abc import Callable, Iterator
 
 import jax
 
+from t2t import hosts
 from t2t.batch import Batch
 from t2t.console import log
-from t2t.training.loop import step_inputs
 from t2t.training.settings import Training
-from t2t.training.step import TrainState, TrainStep
+from t2t.training.step import TrainState
+from t2t.training.trainer import Trainer
 
 _MARGIN = 0.95  # For checkpoints, and for steps that turn out slower than those timed.
 
 
 def seconds_per_step(
-    step: TrainStep, state: TrainState, batches: Iterator[Batch], settings: Training
+    trainer: Trainer, state: TrainState, batches: Iterator[Batch], settings: Training
 ) -> tuple[float, TrainState]:
-    """Compiles and times the step at a learning rate of zero, which leaves the weights alone."""
+    """Times the step at a learning rate of zero, which leaves the weights alone."""
     patience = min(max(0.6 * (settings.minutes or 0), 0.5), 20)  # 1% of the run.
     times: list[float] = []
     batch = next(batches)
-    while len(times) < 2 or sum(times[1:]) < patience:
+    while hosts.largest([len(times) < 2 or sum(times[1:]) < patience])[0]:
         started = time.monotonic()
-        state, result = step(state, *step_inputs(batch, settings, 0, 0.0))
+        state, result = trainer.step(state, batch, 0, 0.0, settings.dropout or 0.0)
         batch = next(batches)
         jax.block_until_ready(result)
         times.append(time.monotonic() - started)
@@ -38,15 +39,18 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.monotonic() - started
 
 
+def run_seconds(steps: int, per_step: float, per_validation: float, settings: Training) -> float:
+    validations = 1 + steps / settings.steps_between_validations(steps)
+    return steps * per_step / _MARGIN + validations * per_validation
+
+
 def steps_that_fit(
     seconds: float, per_step: float, per_validation: float, settings: Training
 ) -> int:
     def cost(steps: int) -> float:
-        validations = 1 + steps / settings.steps_between_validations(steps)
-        return steps * per_step / _MARGIN + validations * per_validation
+        return run_seconds(steps, per_step, per_validation, settings)
 
-    candidates = range(1, max(2, int(seconds / per_step)))
-    steps = bisect.bisect_right(candidates, seconds, key=cost)
-    if not steps:
+    steps = bisect.bisect_right(range(1, max(2, int(seconds / per_step))), seconds, key=cost)
+    if not (steps := hosts.from_all(steps)[0]):
         log.warning("Compiling and validating alone take longer than --minutes. Training one step.")
     return max(steps, 1)

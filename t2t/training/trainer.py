@@ -1,8 +1,7 @@
 """A model and its optimizer on the device mesh."""
 
 import functools
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,78 +9,102 @@ import numpy as np
 
 from t2t import sharding
 from t2t.batch import Batch
-from t2t.models.config import ModelConfig
 from t2t.models.losses import LossOptions
-from t2t.models.transformer import Params, Transformer, initial_params, param_shapes
-from t2t.training import timing
-from t2t.training.checkpoints import Checkpoints
+from t2t.models.transformer import Params, Transformer, initial_params, parameter_count
 from t2t.training.optimizers import Optimizer
 from t2t.training.settings import Training
-from t2t.training.step import TrainState, TrainStep, make_train_step, make_validation_step
+from t2t.training.step import (
+    Knobs,
+    StepResult,
+    TrainState,
+    make_train_step,
+    state_shapes,
+    trace_train_step,
+    validation_step,
+)
+
+
+def memory_of(compiled: Any) -> int:
+    """The bytes that a compiled step needs on each device."""
+    found = compiled.memory_analysis()
+    kept = found.argument_size_in_bytes + found.output_size_in_bytes - found.alias_size_in_bytes
+    return kept + found.temp_size_in_bytes
 
 
 class Trainer:
     def __init__(
         self,
-        config: ModelConfig,
+        model: Transformer,
         optimizer: Optimizer,
         settings: Training,
-        held_out: Mapping[str, Sequence[Batch]],
+        rows: int,
+        lengths: tuple[int, int],
     ) -> None:
-        self._config, self._seed, self._optimizer_name = config, settings.seed, optimizer.name
-        self._held_out = {name: batches for name, batches in held_out.items() if batches}
-        self._optimizer = optimizer.directions()
-        model, mesh = Transformer(config), sharding.make_mesh()
-        self._everywhere = sharding.replicated(mesh)
-        self._validation_step = make_validation_step(model, mesh)
-        self._start_optimizer = jax.jit(self._optimizer.init, out_shardings=self._everywhere)
-        options = LossOptions(settings.z_loss, settings.label_smoothing or 0.0)
-        self._step = functools.cache(
-            functools.partial(make_train_step, model, self._optimizer, options, mesh)
-        )
+        assert model.execution.mesh is not None
+        self.model, self.mesh = model, model.execution.mesh
+        self._settings, self._rows, self._lengths = settings, rows, lengths
+        self._optimizer, self._optimizer_name = optimizer.directions(), optimizer.name
+        self.shapes = state_shapes(model, self._optimizer)
+        self.shardings = sharding.weight_shardings(self.shapes, self.mesh)
+        self.compiled = functools.cache(self._compile)
 
     def describe(self) -> str:
-        count = sum(shape.size for shape in jax.tree.leaves(param_shapes(self._config)))
-        devices = f"{jax.device_count()} {jax.default_backend().upper()}"
+        axes = ", ".join(f"{axis}={size}" for axis, size in self.mesh.shape.items() if size > 1)
+        devices = f"{self.mesh.size} {jax.default_backend().upper()}" + f" ({axes})" * bool(axes)
+        count = parameter_count(self.model.config)
         return f"{count / 1e6:,.1f} M parameters with {self._optimizer_name} on {devices}"
 
-    def step(self, dropout: float | None) -> TrainStep:
-        return self._step(dropout or 0.0)
+    def trace(self, dropout: float) -> jax.stages.Traced:
+        settings = self._settings
+        options = LossOptions(settings.z_loss, settings.label_smoothing or 0.0)
+        step = make_train_step(self.model, self._optimizer, options, dropout)
+        return trace_train_step(step, self.shapes, settings.accumulation, self._rows, self._lengths)
 
-    def place(self, params: Params | None) -> Params:
-        """These weights on the mesh, or new ones if there are none."""
-        if params is not None:
-            return jax.device_put(params, self._everywhere)
-        draw = functools.partial(initial_params, self._config)
-        return jax.jit(draw, out_shardings=self._everywhere)(np.uint32(self._seed))
+    def _compile(self, dropout: float) -> Any:
+        return self.trace(dropout).lower().compile()
+
+    def require_room(self, dropout: float) -> None:
+        """On a CPU the system would kill the process without a word."""
+        needed, room = memory_of(self.compiled(dropout)), sharding.device_memory()
+        if needed > room:
+            raise MemoryError(
+                f"a step needs {needed / 1e9:,.1f} GB, and a device has {room / 1e9:,.1f}"
+            )
+
+    def step(
+        self, state: TrainState, batch: Batch, number: int, learning_rate: float, dropout: float
+    ) -> tuple[TrainState, StepResult]:
+        """`batch` holds this host's rows. The result is ready only once it is read."""
+        parts, where = self._settings.accumulation, sharding.split_rows(self.mesh, axis=1)
+        rng = np.random.default_rng([self._settings.seed, number])
+        knobs = Knobs(np.float32(learning_rate), rng.integers(2**32, size=parts, dtype=np.uint32))
+
+        def place(x: np.ndarray) -> Any:
+            own, whole = x.reshape(parts, -1, x.shape[1]), (parts, self._rows // parts, x.shape[1])
+            if jax.process_count() == 1:
+                return own
+            return jax.make_array_from_process_local_data(where, own, whole)
+
+        return self.compiled(dropout)(state, Batch(*map(place, batch)), knobs)
+
+    def fresh_params(self) -> Params:
+        draw = functools.partial(initial_params, self.model.config)
+        return jax.jit(draw, out_shardings=self.shardings.params)(np.uint32(self._settings.seed))
 
     def fresh_state(self, params: Params) -> TrainState:
-        return TrainState(params, self._start_optimizer(params))
+        start = jax.jit(self._optimizer.init, out_shardings=self.shardings.optimizer)
+        return TrainState(params, start(params))
 
-    def restore(self, checkpoints: Checkpoints) -> tuple[TrainState, dict[str, Any]]:
-        shapes = jax.eval_shape(self.fresh_state, param_shapes(self._config))
-        return checkpoints.restore(shapes, self._everywhere)
+    def losses(self, params: Params, held_out: Mapping[str, Sequence[Batch]]) -> dict[str, float]:
+        """Cross-entropy for each target token, in nats, by task. Every host has all the rows."""
+        where = sharding.split_rows(self.mesh)
 
-    def validate(self, params: Params) -> dict[str, float]:
-        """Cross-entropy for each target token, in nats, by task."""
+        def nll(batch: Batch) -> float:
+            placed = (jax.make_array_from_callback(x.shape, where, x.__getitem__) for x in batch)
+            return float(validation_step(self.model, params, Batch(*placed)))
+
         return {
-            name: sum(float(self._validation_step(params, batch)) for batch in batches)
-            / sum(int(np.count_nonzero(batch.target_segments)) for batch in batches)
-            for name, batches in self._held_out.items()
+            name: sum(map(nll, batches)) / sum(int((b.target_segments > 0).sum()) for b in batches)
+            for name, batches in held_out.items()
+            if batches
         }
-
-    def fit_steps(
-        self, params: Params, batches: Iterator[Batch], settings: Training, deadline: float
-    ) -> tuple[int, Params]:
-        """How many steps end by `deadline`. The weights come back as they were."""
-        held_out = [batch for own in self._held_out.values() for batch in own]
-        # The first call compiles.
-        times = [
-            timing.seconds_of(lambda: float(self._validation_step(params, held_out[0])))
-            for _ in range(3 if held_out else 0)
-        ]
-        per_validation = min(times, default=0) * len(held_out)
-        step = self.step(settings.dropout)
-        per_step, state = timing.seconds_per_step(step, self.fresh_state(params), batches, settings)
-        left = deadline - time.monotonic()
-        return timing.steps_that_fit(left, per_step, per_validation, settings), state.params

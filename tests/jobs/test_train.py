@@ -1,8 +1,6 @@
 import json
-import os
 import shutil
 
-import jax
 import numpy as np
 import pytest
 
@@ -14,41 +12,12 @@ from support import (
     number_pairs,
     pairs_flag,
     run_cli,
-    run_python,
     write_lines,
 )
 from t2t.loading import read_model
 from t2t.run_folder import RunFolder
 from t2t.training.loop import Loop
-
-
-@pytest.fixture
-def command(tmp_path, number_files):
-    """Span corruption in two languages mixed with translation, with packing and dropout."""
-    write_lines(tmp_path / "corpus" / "zh.txt", MANY_SCRIPTS * 5)
-    write_lines(tmp_path / "corpus" / "ru.txt", [text for _, text in number_pairs("ru")])
-    data = ["--corpus", tmp_path / "corpus", *pairs_flag(number_files, "de")]
-    settings = ["--set", "Training.dropout=0.1", "--set", "Training.input_length=32"]
-    return [
-        "pretrain",
-        *data,
-        *SMALL_MODEL,
-        *settings,
-        "--steps",
-        30,
-        "--log-every",
-        5,
-        "--checkpoint-every",
-        10,
-    ]
-
-
-def _assert_same_weights(first, second):
-    jax.tree.map(np.testing.assert_array_equal, read_model(first).params, read_model(second).params)
-
-
-def _losses(run):
-    return [(line["step"], line["loss"]) for line in RunFolder(run).read_log() if "loss" in line]
+from training_support import assert_same_weights, losses
 
 
 def test_resumed_and_replayed_runs_equal_an_unbroken_one(tmp_path, command, monkeypatch, messages):
@@ -63,15 +32,15 @@ def test_resumed_and_replayed_runs_equal_an_unbroken_one(tmp_path, command, monk
         patch.setattr(Loop, "_fetch", lambda self: (next(calls), fetch(self))[1])
         run_cli(*command, "--out", tmp_path / "broken")
     run_cli(*command, "--out", tmp_path / "broken")
-    assert any("at step 10 of 30" in message for message in messages)
+    assert any("at step 12 of 30" in message for message in messages)
     run_cli("run", tmp_path / "whole" / "config.gin", "--out", tmp_path / "replayed")
     for other in ("broken", "replayed"):
-        _assert_same_weights(tmp_path / "whole", tmp_path / other)
-        assert _losses(tmp_path / "whole") == _losses(tmp_path / other)
-    assert [step for step, _ in _losses(tmp_path / "whole")] == [5, 10, 15, 20, 25, 30]
+        assert_same_weights(tmp_path / "whole", tmp_path / other)
+        assert losses(tmp_path / "whole") == losses(tmp_path / other)
+    assert [step for step, _ in losses(tmp_path / "whole")] == [5, 10, 15, 20, 25, 30]
 
 
-def test_only_the_same_run_is_resumed(tmp_path, command, messages):
+def test_only_the_same_run_is_resumed(tmp_path, command, trained_run, messages):
     command += ["--out", tmp_path / "run"]
     run_cli(*command)
     run_cli(*command)
@@ -82,7 +51,8 @@ def test_only_the_same_run_is_resumed(tmp_path, command, messages):
     run_cli(*command, "--steps", 35)
     assert read_model(tmp_path / "run").step == 35
     write_lines(tmp_path / "corpus" / "zh.txt", MANY_SCRIPTS)
-    assert "the data of zh has changed" in cli_error(*command)
+    assert "it was zh.txt with 55 records, and is now zh.txt with 11" in cli_error(*command)
+    assert "another vocabulary" in cli_error(*command, "--vocab", trained_run / "vocabulary.model")
 
 
 def test_minutes_become_steps_once(tmp_path, number_files, messages):
@@ -126,42 +96,54 @@ def test_other_folders_are_left_alone(tmp_path, command, trained_run):
     assert "Upgrade t2t" in cli_error("generate", run)
 
 
-def test_a_diverged_run_saves_nothing(tmp_path, command):
-    flags = [
-        "--set",
-        "Optimizer.learning_rate=1e30",
-        "--checkpoint-every",
-        1,
-        "--out",
-        tmp_path / "run",
-    ]
-    assert "not finite at step" in cli_error(*command, *flags)
-    for step in (tmp_path / "run" / "checkpoints").iterdir():
-        assert int(step.name) <= 2
-    assert all(np.isfinite(x).all() for x in jax.tree.leaves(read_model(tmp_path / "run").params))
-
-
-def test_four_devices_train_as_one_does(tmp_path, command):
-    command += [
-        "--steps",
-        5,
-        "--set",
-        "Training.input_length=32",
-        "--set",
-        "Training.target_length=32",
-    ]
-    command += ["--set", "Training.batch_tokens=512"]
-    run_cli(*command, "--out", tmp_path / "one")
-    code = "import sys, jax, t2t.cli; assert jax.device_count() == 4; sys.exit(t2t.cli.main())"
-    run_python(
-        code, *command, "--out", tmp_path / "four", env=os.environ | {"JAX_NUM_CPU_DEVICES": "4"}
-    )
-    np.testing.assert_allclose(_losses(tmp_path / "one"), _losses(tmp_path / "four"), rtol=1e-4)
-    assert read_model(tmp_path / "four").step == 5
-
-
 def test_a_byte_model_trains_in_bfloat16(tmp_path, command):
     flags = ["--set", "VocabularySettings.bytes=True", "--set", "ModelConfig.dtype='bfloat16'"]
     result = json.loads(run_cli(*command, *flags, "--out", tmp_path / "run", "--json"))
     assert all(task["last_loss"] < task["first_loss"] - 1 for task in result["tasks"].values())
     assert t2t.load(tmp_path / "run").vocabulary.encode("a") == [100]
+
+
+def test_the_best_checkpoint_is_kept_and_patience_ends_the_run(
+    tmp_path, number_files, trained_run, messages
+):
+    """Taught to copy, the model gets worse and worse at the German that it is validated on."""
+    english, german = (
+        write_lines(tmp_path / tag, own[:40])
+        for tag, own in zip("ab", zip(*number_pairs("de"), strict=True), strict=True)
+    )
+    text = number_files / "text.en"
+    data = ["--pairs", f"en:de={text},{text}", "--valid", f"en:de={english},{german}"]
+    flags = ["--best-by", "chrf", "--patience", 4, "--validate-every", 3, "--steps", 300]
+    run = tmp_path / "run"
+    command = ["finetune", *data, *flags, "--init", trained_run, "--out", run]
+    result = json.loads(run_cli(*command, "--json"))
+    log = RunFolder(run).read_log()
+    scores = {
+        x["step"]: x["scores"]["translate_en_de"]["chrf"]
+        for x in log
+        if "scores" in x and x["step"]
+    }
+    best = max(scores, key=scores.get)
+    assert result["steps"] == best + 12 < 300 and scores[best] > scores[best + 12]
+    assert t2t.load(run).step == best and t2t.load(f"{run}@newest").step == best + 12
+    run_cli(*command)
+    assert "raise --patience" in messages[-1]
+    assert "Choose from" in cli_error(*command[:-1], tmp_path / "other", "--best-by", "blue")
+
+
+def test_checkpoints_are_averaged(trained_run):
+    parts = [read_model(f"{trained_run}@{step}").params["embedding"] for step in (240, 320, 400)]
+    for name, expected in (("average", parts), ("240,400", parts[::2])):
+        found = read_model(f"{trained_run}@{name}").params["embedding"]
+        np.testing.assert_allclose(found, np.mean(expected, axis=0), atol=1e-5)
+    assert "Choose from: best" in cli_error("generate", f"{trained_run}@7")
+
+
+def test_tensorboard_gets_the_same_figures(trained_run):
+    from tensorflow.python.summary.summary_iterator import summary_iterator
+
+    [path] = (trained_run / "tensorboard").iterdir()
+    events = [(e.step, v) for e in summary_iterator(str(path)) for v in e.summary.value]
+    found = [(step, value.simple_value) for step, value in events if value.tag == "train/loss"]
+    np.testing.assert_allclose(found, losses(trained_run), rtol=1e-6)
+    assert "validation_loss/translate_en_ru" in {value.tag for _, value in events}

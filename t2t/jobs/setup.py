@@ -1,0 +1,150 @@
+"""Everything about a run that is known before its first step. `inspect` stops here."""
+
+import dataclasses
+import functools
+import os
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+
+from t2t import hosts, sharding, storage
+from t2t.data.cache import SharedCache
+from t2t.data.objectives import usual_input_length
+from t2t.data.packing import BatchShape
+from t2t.data.plan import Blend
+from t2t.data.prepare import prepare
+from t2t.data.stream import Stream
+from t2t.data.tasks import TaskGroup, tasks_of
+from t2t.errors import require
+from t2t.jobs import recipe, starting
+from t2t.jobs.validation import Validation
+from t2t.models.transformer import Params, Transformer
+from t2t.run_folder import RunFolder
+from t2t.stored_model import ModelInfo
+from t2t.training import timing
+from t2t.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from t2t.jobs.train import TrainingJob
+
+
+def _shared_cache(out: str) -> SharedCache | None:
+    """Where the next machine, or another host, finds the token shards that this one builds."""
+    named = os.environ.get("T2T_SHARED_CACHE")
+    if not (named or storage.is_remote(out) or jax.process_count() > 1):
+        return None
+    folder = storage.as_path(named) if named else RunFolder(out).tokens
+    return SharedCache(folder, jax.process_index(), jax.process_count(), hosts.together)
+
+
+def make_blend(job: "TrainingJob", groups: Sequence[TaskGroup], info: ModelInfo) -> Blend:
+    training = job.training
+    window = training.input_length or usual_input_length(info.config.d_model, info.vocabulary)
+    limits = (
+        training.input_length or training.max_length,
+        training.target_length or training.max_length,
+    )
+    prepared = prepare(tasks_of(groups), info.vocabulary, window, limits, _shared_cache(job.out))
+    return Blend(groups, prepared, info.vocabulary, job.mixing)
+
+
+@dataclasses.dataclass
+class Setup:
+    job: "TrainingJob"  # With its choices filled in, as far as they are made.
+    info: ModelInfo
+    blend: Blend
+    shape: BatchShape
+    _params: Params | None = None
+
+    @classmethod
+    def begin(cls, job: "TrainingJob", groups: Sequence[TaskGroup]) -> "Setup":
+        mesh_for = functools.partial(job.devices.make_mesh, training=True)
+        info, params = starting.start(
+            job.init, job.model, job.vocabulary, tasks_of(groups), mesh_for
+        )
+        job = job.changed(
+            model=info.config,
+            mixing=recipe.complete_mixing(job.mixing, pretraining=job.pretraining),
+            training=recipe.complete_training(job.training, info, pretraining=job.pretraining),
+            optimizer=recipe.with_optimizer(job.optimizer, info),
+        )
+        blend = make_blend(job, groups, info)
+        shape = recipe.batch_shape(job.training, blend, sharding.row_parts(mesh_for(info.config)))
+        return cls(job, info, blend, shape, params)
+
+    @functools.cached_property
+    def trainer(self) -> Trainer:
+        job, rows, lengths = self.job, self.shape.rows, self.shape.lengths
+        execution = job.devices.for_training(job.model, rows // job.training.accumulation, lengths)
+        model = Transformer(job.model, execution)
+        trainer = Trainer(model, job.optimizer, job.training, rows, lengths)
+        parts = sharding.row_parts(trainer.mesh) * job.training.accumulation
+        require(
+            not rows % parts,
+            f"The run's batches have {rows} rows, which cannot be split in {parts}: the mesh's "
+            "data and fsdp axes, times Training.accumulation. Change those: --mesh tensor=2, say.",
+        )
+        return trainer
+
+    @functools.cached_property
+    def validation(self) -> Validation:
+        return Validation(self.trainer, self.info, self.blend, self.shape, self.job.training)
+
+    @functools.cached_property
+    def examples_per_step(self) -> float:
+        return self.blend.examples_per_batch(self.shape)
+
+    def stream(self, shares: dict[str, float]) -> Stream:
+        part = hosts.data_part(self.trainer.mesh)
+        return self.blend.stream(shares, self.shape, self.job.training.seed, part)
+
+    def take_params(self) -> Params:
+        """The first weights. The step consumes them, so no second copy may stay here."""
+        params, self._params = self._params or self.trainer.fresh_params(), None
+        return params
+
+    def weight_bytes_held(self) -> int:
+        return sum(weights.nbytes for weights in jax.tree.leaves(self._params))
+
+    def time_it(self) -> tuple[float, float]:
+        """Seconds for a step, and for a validation."""
+        training = self.job.training
+        self.trainer.require_room(training.dropout or 0.0)
+        state = self.trainer.fresh_state(self.take_params())
+        per_validation = self.validation.seconds(state.params)
+        batches = self.stream(self.blend.shares())
+        per_step, state = timing.seconds_per_step(self.trainer, state, batches, training)
+        self._params = state.params
+        return per_step, per_validation
+
+    def _count_steps(self, deadline: float) -> int:
+        training, epoch = self.job.training, self.blend.size / self.examples_per_step
+        if training.steps or not training.minutes:
+            return training.steps or recipe.default_steps(epoch, pretraining=self.job.pretraining)
+        seconds = self.time_it()
+        return timing.steps_that_fit(deadline - time.monotonic(), *seconds, training)
+
+    def _change(self, **parts: Any) -> None:
+        self.job = self.job.changed(**parts)
+
+    def settle(self) -> None:
+        """Makes the choices that depend on the run's length."""
+        deadline = time.monotonic() + 60 * (self.job.training.minutes or 0)
+        steps, before = self._count_steps(deadline), self.job.training
+        epochs = steps * self.examples_per_step / self.blend.size
+        self._change(training=recipe.fill(before, dropout=recipe.dropout(epochs)))
+        if self.job.training.dropout and not before.dropout:
+            steps = self._count_steps(deadline)  # With dropout it is another, slower step.
+        job = self.job
+        self._change(
+            training=dataclasses.replace(job.training, steps=steps),
+            optimizer=recipe.with_learning_rate(job.optimizer, self.info, steps, new=not job.init),
+            schedule=recipe.fill(job.schedule, warmup_steps=job.schedule.warmup(steps)),
+        )
+
+    @property
+    def budget(self) -> float:
+        """Examples in the whole run."""
+        return (self.job.training.steps or 0) * self.examples_per_step
