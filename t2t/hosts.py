@@ -104,7 +104,7 @@ def data_part(mesh: Mesh) -> tuple[int, int]:
     Hosts whose devices differ only along the tensor axis read the same part.
     """
     rows: dict[int, set[int]] = {}
-    places = sharding.split_rows(mesh).devices_indices_map((sharding.row_parts(mesh),))
+    places: Any = sharding.split_rows(mesh).devices_indices_map((sharding.row_parts(mesh),))
     for device, (part,) in places.items():
         rows.setdefault(device.process_index, set()).add(part.start or 0)
     parts = sorted({tuple(sorted(own)) for own in rows.values()})

@@ -101,7 +101,7 @@ def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
 
 def blocks(path: Path) -> Iterator[tuple[str, list[str]]]:
     """Runs of lines between blank ones."""
-    start, block = "", []
+    start, block = "", list[str]()
     for where, line in numbered_lines(path):
         if line.strip():
             start = start if block else where

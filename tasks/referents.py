@@ -41,7 +41,7 @@ def from_candidates(row: Row) -> Case:
 
 
 class _Reading(NamedTuple):
-    index: int  # Of a pronoun in the premise.
+    place: int  # Of a pronoun in the premise.
     before: list[str]  # The words around it that the hypothesis repeats.
     after: list[str]
 
@@ -84,5 +84,5 @@ def from_inference(row: Row) -> Case:
     spelling = f"{_STOP}? ".join(map(re.escape, _stand_in(best, hypothesis)))
     candidate = re.findall(spelling, row["sentence2"], re.IGNORECASE)[0]
     words = row["sentence1"].split(" ")
-    text = _starred(words, best.index, len(re.sub(f"{_STOP}$", "", words[best.index])))
+    text = _starred(words, best.place, len(re.sub(f"{_STOP}$", "", words[best.place])))
     return _case(text, re.sub("'s?$", "", candidate), row.get("label"))

@@ -4,6 +4,7 @@ import collections
 import functools
 import inspect
 import math
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -111,9 +112,12 @@ class Pipeline:
         folder = self._work / "dedup" / _digest([piece.name for piece in pieces], PARTITION_BYTES)
         if not storage.exists_now(folder):
             # An earlier try, with other inputs or rules, may have begun to write shards.
-            stale = [path for path in storage.children(out) if not path.name.startswith(".")]
-            for path in [folder.parent, *stale]:
-                storage.remove(path)
+            storage.remove(folder.parent)
+            for path, parts in storage.files_under(out):
+                if re.fullmatch(r"[\w-]+/\d{5}\.jsonl\.gz", "/".join(parts)):
+                    storage.remove(path)
+                    if not storage.children(path.parent):
+                        storage.remove(path.parent)
         sizes = {round: key_bytes[round] for round in dedup.ROUNDS if key_bytes[round]}
         partitions = {round: math.ceil(size / PARTITION_BYTES) for round, size in sizes.items()}
         shuffle = stages.Shuffle(folder, len(pieces), partitions)

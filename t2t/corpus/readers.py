@@ -109,7 +109,9 @@ def _parquet_pages(path: Path) -> Pages:
 
 
 def _kind(path: Path, opening: bytes) -> str:
-    kind, opening = files.file_format(path), opening.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    kind, is_wide = files.file_format(path), opening.startswith((b"\xff\xfe", b"\xfe\xff"))
+    require(not is_wide or kind.startswith("htm"), "it is UTF-16. Save it as UTF-8")
+    opening = opening.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     if opening.startswith(b"warc/") or kind in ("warc", "wet"):
         return "warc"
     if kind in ("jsonl", "json", "ndjson") or opening.startswith(b'{"'):
@@ -126,6 +128,8 @@ def _parsed(record: Page | Raw | Unread) -> Page | Unread:
 
 def _stream_pages(path: Path) -> Pages:
     kind, numbers = None, itertools.count(1)
+    pages: Pages
+    page: Page | Raw | Unread | None
     for stream in stretches(path):
         kind, page = kind or _kind(path, stream.peek()), None
         if kind == "warc":

@@ -54,8 +54,8 @@ def _gzip_blocks(raw: IO[bytes]) -> Iterator[bytes | Damage]:
                     held, taken, is_lost = [], [], False
             if not member.eof:
                 held.append(member.flush())
-                raise zlib_ng.error("the file ends early")
-        except zlib_ng.error as error:
+                raise EOFError("the file ends early")
+        except (EOFError, zlib_ng.error) as error:  # type: ignore[misc]
             # Garbage may have been decoded far past the member's real end.
             pending = (b"".join(taken[:-1]) + (pending or b"".join(taken[-1:])))[1:]
             if not is_lost:

@@ -44,7 +44,8 @@ def html_page(html: bytes | str, where: str, charset: str | None = None) -> Page
     if isinstance(html, str):
         tree = HTMLTree.parse(html)
     else:
-        tree = HTMLTree.parse_from_bytes(raw, charset or detect_encoding(raw, from_html_meta=True))
+        encoding = charset or detect_encoding(raw, from_html_meta=True)
+        tree = HTMLTree.parse_from_bytes(raw, str(encoding))
     text = extract_plain_text(
         tree, main_content=True, list_bullets=False, alt_texts=False, comments=False
     )

@@ -51,7 +51,7 @@ class Mixing:
         )
         return np.sum([share * self.shares(own, share * budget) for own, share in sides], axis=0)
 
-    def shares(self, sizes: Sequence[float], budget: float) -> np.ndarray:
+    def shares(self, sizes: Sequence[float] | np.ndarray, budget: float) -> np.ndarray:
         """Each task's share of a run that draws `budget` examples in all."""
         size = np.asarray(sizes, float)
         cap = self.size_cap or (2**21 if self.method == "capped" else math.inf)

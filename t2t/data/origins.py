@@ -57,7 +57,8 @@ class Stored(Protocol):
 class Library(Protocol):
     """A split in tensorflow-datasets. `seqio_bridge` provides these."""
 
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def find(self, place: Place) -> Sequence[Stored]: ...
 

@@ -72,10 +72,19 @@ class Blend:
         inputs, targets = (min(8 * math.ceil(length / 8), limit) for length in wanted)
         return inputs, targets
 
-    def examples_per_batch(self, shape: BatchShape) -> float:
+    def examples_per_batch(self, shape: BatchShape, budget: float = 0) -> float:
         # Enough examples that the count is within about 1%.
-        stream, batches = self.stream(self.shares(), shape, seed=0), 0
+        stream, batches = self.stream(self.shares(budget), shape, seed=0), 0
         while batches < 4 or sum(stream.drawn.values()) < 2000:
             next(stream)
             batches += 1
         return sum(stream.drawn.values()) / batches
+
+    def examples_in(self, steps: int, shape: BatchShape) -> float:
+        """Caps on epochs move the shares, and tasks differ in how many examples fill a batch."""
+        budget = steps * self.examples_per_batch(shape)
+        for _ in range(0 if self.shares(budget) == self.shares() else 12):
+            before, budget = budget, steps * self.examples_per_batch(shape, budget)
+            if abs(budget - before) < before / 200:
+                break
+        return budget

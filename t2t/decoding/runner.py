@@ -22,6 +22,8 @@ from t2t.vocabulary import Vocabulary
 
 # Input tokens times parameters, past which less padding repays compiling more shapes on a CPU.
 _LARGE_JOB = 5e11
+# Hypotheses times parameters, past which a step is slow enough to repay compiling a smaller one.
+_LARGE_STEP = 3e9
 
 
 def output_limit(input_length: int, settings: Decoding) -> int:
@@ -53,7 +55,8 @@ class Runner:
         return (1 << (fitting.bit_length() - 1)) * self._scale
 
     def _limits(self, tokens: list[int], settings: Decoding, identity: Sequence[int]) -> Limits:
-        size, seed = self._vocabulary.size, np.zeros(2, np.uint32)
+        size = self._vocabulary.size
+        seed: np.ndarray = np.zeros(2, np.uint32)
         first_sentinel = size - self._vocabulary.sentinels
         if settings.sample:
             seed = np.random.SeedSequence([settings.seed, *identity]).generate_state(2)
@@ -102,9 +105,14 @@ class Runner:
         is_large = work > _LARGE_JOB and sharding.on_cpu()
         slots = Slots(self._model, self._params, settings, self._banned)
 
+        def may_shrink() -> bool:
+            return self._parameters * settings.beams * slots.shape.rows > _LARGE_STEP
+
         def shape_for(length: int) -> Shape:
             room = min(int(length * growth) + settings.min_length, output_limit(length, settings))
             rows = settings.batch_size or self._rows_for(max(length, room // 2), settings.beams)
+            if length == slots.shape.inputs and not may_shrink():
+                return slots.shape
             return Shape(fewer_rows(rows, len(waiting) + len(slots.holding)), length, room)
 
         while waiting or slots.holding:
@@ -125,7 +133,8 @@ class Runner:
                 longest = len(entering[-1].tokens)
                 slots.admit(entering, size, bucket(longest, 4) if is_large else length)
             else:
-                yield from slots.advance(until=min(shape.rows // 4, len(slots.holding) - 1))
+                fewer = min(shape.rows // 4, len(slots.holding) - 1)
+                yield from slots.advance(until=fewer if may_shrink() else 0)
 
     def score(self, inputs: Sequence[list[int]], targets: Sequence[list[int]]) -> list[float]:
         """The summed log-probability of each target."""

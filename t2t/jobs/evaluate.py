@@ -54,7 +54,7 @@ class Evaluate:
             if not hosts.is_lead():
                 continue
             entries.append(self._entry(task, split, done))
-            _save_predictions(folder / f"{task.name}.jsonl", done)
+            _save_predictions(folder / f"{_file_name(task.name)}.jsonl", done)
             self._keep_for_the_card(models[0], task, split, done[0])
         if not hosts.is_lead():
             return None
@@ -78,7 +78,7 @@ class Evaluate:
         run = run_of(self.model)
         if run and run.is_writable():
             return run.path / "predictions"
-        return files.cache_folder() / "predictions" / re.sub(r"\W+", "_", self.model).strip("_")
+        return files.cache_folder() / "predictions" / _file_name(self.model)
 
     def _entry(self, task: Task, split: str, done: Sequence[Evaluation]) -> Entry:
         require(
@@ -114,6 +114,10 @@ class Evaluate:
         )
 
     show = staticmethod(Scores.table)
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r'[\\/:*?"<>|]+', "_", name).strip("._")[-150:]
 
 
 def _save_predictions(path: Path, done: Sequence[Evaluation]) -> None:

@@ -37,7 +37,7 @@ class Inspect(TrainingJob):
         shared = {
             field.name: getattr(self, field.name) for field in dataclasses.fields(TrainingJob)
         }
-        job = _JOBS[command](**shared | {"out": "."}).absolute()
+        job = _JOBS[command](**shared).changed(out=".").absolute()
         with explaining_failures(TRAINING_ADVICE):
             setup = Setup.begin(job, job.data.for_training(job.objective))
             findings = preview.examine(setup)

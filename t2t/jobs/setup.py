@@ -57,6 +57,7 @@ class Setup:
     blend: Blend
     shape: BatchShape
     _params: Params | None = None
+    budget: float = 0  # Examples in the whole run, once it is settled.
 
     @classmethod
     def begin(cls, job: "TrainingJob", groups: Sequence[TaskGroup]) -> "Setup":
@@ -92,10 +93,6 @@ class Setup:
     def validation(self) -> Validation:
         return Validation(self.trainer, self.info, self.blend, self.shape, self.job.training)
 
-    @functools.cached_property
-    def examples_per_step(self) -> float:
-        return self.blend.examples_per_batch(self.shape)
-
     def stream(self, shares: dict[str, float]) -> Stream:
         part = hosts.data_part(self.trainer.mesh)
         return self.blend.stream(shares, self.shape, self.job.training.seed, part)
@@ -120,9 +117,12 @@ class Setup:
         return per_step, per_validation
 
     def _count_steps(self, deadline: float) -> int:
-        training, epoch = self.job.training, self.blend.size / self.examples_per_step
-        if training.steps or not training.minutes:
-            return training.steps or recipe.default_steps(epoch, pretraining=self.job.pretraining)
+        training, blend = self.job.training, self.blend
+        if training.steps:
+            return training.steps
+        if not training.minutes:
+            epoch = blend.size / blend.examples_per_batch(self.shape, blend.size)
+            return recipe.default_steps(epoch, pretraining=self.job.pretraining)
         seconds = self.time_it()
         return timing.steps_that_fit(deadline - time.monotonic(), *seconds, training)
 
@@ -133,18 +133,13 @@ class Setup:
         """Makes the choices that depend on the run's length."""
         deadline = time.monotonic() + 60 * (self.job.training.minutes or 0)
         steps, before = self._count_steps(deadline), self.job.training
-        epochs = steps * self.examples_per_step / self.blend.size
+        epochs = self.blend.examples_in(steps, self.shape) / self.blend.size
         self._change(training=recipe.fill(before, dropout=recipe.dropout(epochs)))
         if self.job.training.dropout and not before.dropout:
             steps = self._count_steps(deadline)  # With dropout it is another, slower step.
-        job = self.job
+        job, self.budget = self.job, self.blend.examples_in(steps, self.shape)
         self._change(
             training=dataclasses.replace(job.training, steps=steps),
             optimizer=recipe.with_learning_rate(job.optimizer, self.info, steps, new=not job.init),
             schedule=recipe.fill(job.schedule, warmup_steps=job.schedule.warmup(steps)),
         )
-
-    @property
-    def budget(self) -> float:
-        """Examples in the whole run."""
-        return (self.job.training.steps or 0) * self.examples_per_step

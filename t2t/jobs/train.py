@@ -188,7 +188,7 @@ def _train(
 
 def _summary(run: RunFolder) -> dict[str, Any]:
     checks = [line for line in run.read_log() if "validation_loss" in line]
-    unlogged = {"step": None, "validation_loss": {}, "examples_drawn": {}}
+    unlogged: dict[str, Any] = {"step": None, "validation_loss": {}, "examples_drawn": {}}
     first, last = (checks or [unlogged])[0], (checks or [unlogged])[-1]
     drawn = last["examples_drawn"]
     tasks = {

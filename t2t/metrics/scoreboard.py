@@ -74,7 +74,7 @@ def _average(name: str, entries: Sequence[Entry]) -> Entry:
             metric: _mean(entry.figures[metric] for entry in entries) for metric in kinds.pop()
         }
     else:
-        places = collections.defaultdict(list)
+        places: dict[str, list[Figure]] = collections.defaultdict(list)
         for entry in entries:
             main = [own for metric, own in entry.figures.items() if metric not in SIDE_METRICS]
             places[entry.counts_as or entry.name] += main
@@ -87,10 +87,13 @@ def averages(entries: Sequence[Entry]) -> list[Entry]:
     """For each benchmark, and where there are several, for each language."""
     families, languages = collections.defaultdict(list), collections.defaultdict(list)
     for entry in entries:
-        if entry.figures and entry.family:
-            families[entry.family].append(entry)
+        if entry.figures:
+            families[entry.family or "others"].append(entry)
         if entry.language and entry.figures and "perplexity" not in entry.figures:
             languages[entry.language].append(entry)
+    others = families.pop("others", [])
+    if len({tuple(entry.figures) for entry in others}) == 1:
+        families["others" if families else "all"] = others
     groups = families | (languages if len(languages) > 1 and len(families) > 1 else {})
     return [_average(name, own) for name, own in groups.items() if len(own) > 1]
 

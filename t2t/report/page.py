@@ -46,13 +46,13 @@ class Run:
 
     @property
     def drawn(self) -> dict[str, float]:
-        counts = next(
+        counts: dict[str, int] = next(
             (own["examples_drawn"] for own in self.lines[::-1] if "examples_drawn" in own), {}
         )
         return {task: count / sum(counts.values()) for task, count in counts.items() if count}
 
 
-def _charts(runs: Sequence[Run], values: Callable[[_Line], Iterable[tuple[str, float]]]) -> list:
+def _charts(runs: Sequence[Run], values: Callable[[_Line], Iterable[tuple[str, Any]]]) -> list:
     series: dict[str, dict[int, list]] = collections.defaultdict(dict)
     for number, run in enumerate(runs):
         for line in run.lines:

@@ -17,7 +17,12 @@ from t2t.seqio_bridge.vocabulary import SHARED_VOCABULARY
 
 FEATURES = {name: seqio.Feature(SHARED_VOCABULARY) for name in ("inputs", "targets")}
 # seqio gives a metric one target for each output and nothing else, which is too little for these.
-_RICH = (*metrics.FROM_LIKELIHOOD, "group_match", "referent_accuracy", "off_context")
+_RICH: tuple[str, ...] = (
+    *metrics.FROM_LIKELIHOOD,
+    "group_match",
+    "referent_accuracy",
+    "off_context",
+)
 _RICH += tuple(f"{script}_{kind}" for script in ("squad", "mlqa") for kind in ("match", "f1"))
 
 

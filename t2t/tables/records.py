@@ -69,7 +69,7 @@ def _flat(row: dict[str, Any]) -> dict[str, Any]:
     """With `translation.en` for {"translation": {"en": ...}}."""
     if dict not in map(type, row.values()):
         return row
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in row.items():
         flat |= (
             {f"{name}.{k}": v for k, v in value.items()} if type(value) is dict else {name: value}

@@ -118,16 +118,17 @@ class Loop:
                 if validating := last or step % validate_every == 0:
                     self._validate(state.params, done, position)
 
-                is_late = now - last_saved > 60 * settings.checkpoint_minutes
-                flags = [max(signals, default=0), is_late, self.saver.has_failed()]
+                overdue = now - last_saved > 60 * settings.checkpoint_minutes
+                flags = [max(signals, default=0), overdue, self.saver.has_failed()]
                 signal, is_late, has_failed = hosts.largest(flags)
                 if has_failed:
                     self.saver.wait()
                 if signal or is_late or self._is_due(done, validating):
                     self._save(state, done, position)
                     last_saved = now
-                if signal and not last:
+                if signal or last:
                     self.saver.wait()
+                if signal and not last:
                     raise Interrupted(f"Saved at step {step:,}. The same command resumes.", signal)
 
     def _is_due(self, done: Progress, validating: bool) -> bool:

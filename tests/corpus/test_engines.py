@@ -64,8 +64,10 @@ def test_a_rerun_with_other_settings_keeps_nothing_stale(crawl, tmp_path, monkey
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("t2t.corpus.report.dataset_card", lambda _: 1 / 0)
         clean(crawl, out=tmp_path / "out")
+    (notes := tmp_path / "out" / "notes.txt").write_text("mine")
     for name in ("out", "fresh"):
         clean(crawl, out=tmp_path / name, languages=["zh"])
+    notes.unlink()
     assert _bytes(tmp_path / "out") == _bytes(tmp_path / "fresh")
 
 
