@@ -34,7 +34,7 @@ def _sources(
             f"Task {name}: a split is a table's path, a tuple of two paths, or a function that "
             "gives (input, target) pairs.",
         )
-        return AlignedLines(Path(pairs[0]).absolute(), Path(pairs[1]).absolute())
+        return AlignedLines(Path(pairs[0]).absolute(), Path(pairs[1]).absolute(), direction)
 
     return {split: [source(split, pairs)] for split, pairs in splits.items()}
 

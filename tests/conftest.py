@@ -7,6 +7,10 @@ import pytest
 # Before any library starts: no test may look for a cloud's metadata server.
 os.environ.setdefault("NO_GCE_CHECK", "true")
 os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
+# The models here are tiny, so compiling them is most of the time. This makes it three times faster.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -51,16 +51,23 @@ class Documents:
         return stamp(self, self.path)
 
 
+def _trimmed(pairs: Iterator[Record], direction: Direction | None) -> Iterator[Record]:
+    """Around a sentence, a space is a slip. In other tasks, such as code, it may be meant."""
+    return ((a.strip(" \t"), b.strip(" \t")) for a, b in pairs) if direction else pairs
+
+
 @dataclasses.dataclass(frozen=True)
 class AlignedLines:
     """Two files whose lines correspond."""
 
     inputs: Path
     targets: Path
+    direction: Direction | None = None
     reading: Reading = Reading()
 
     def __iter__(self) -> Iterator[Record]:
-        return files.read_aligned([self.inputs, self.targets], self.reading.encoding)
+        pairs = files.read_aligned([self.inputs, self.targets], self.reading.encoding)
+        return _trimmed(pairs, self.direction)
 
     def __str__(self) -> str:
         return self.targets.name
@@ -76,7 +83,8 @@ class Table:
     reading: Reading = Reading()
 
     def __iter__(self) -> Iterator[Record]:
-        return read_table(self.path, Wanted(2, self.direction or (), self.reading))
+        pairs = read_table(self.path, Wanted(2, self.direction or (), self.reading))
+        return _trimmed(pairs, self.direction)
 
     def __str__(self) -> str:
         return self.path.name

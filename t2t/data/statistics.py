@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from t2t.corpus.language_id import identify
-from t2t.data.cache import Shard
+from t2t.data.cache import Shard, text_key
 from t2t.data.packing import BatchShape
 from t2t.data.pools import Pairs, Windows
 from t2t.data.prepare import PreparedTask
@@ -117,6 +117,7 @@ def _of_pairs(
             "lengths": _percentiles(lengths[column]),
         }
     found["tokens"] = found["input"]["tokens"] + found["target"]["tokens"]
+    found["empty_inputs"] = int(np.count_nonzero(keys[:, 0] == text_key("")))
     found["empty_targets"] = int(np.count_nonzero(lengths[1] <= 1))
     trained = prepared.input_lengths, prepared.target_lengths
     found["cut"] = int(

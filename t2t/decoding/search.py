@@ -132,10 +132,13 @@ def run_search(
         log_z = jax.nn.logsumexp(logits, axis=-1)
         logits = jnp.where(_allowed(before, logits.shape[-1], banned, settings), logits, -jnp.inf)
         after = advance(before._replace(lineage=lineage), logits, log_z, settings)
+        # Choosing the best would hide a NaN.
+        scores = jnp.where(jnp.isnan(log_z[:, :1]), jnp.nan, after.finished.scores)
+        after = after._replace(position=position + 1, finished=Found(after.finished.tokens, scores))
 
         def if_moving(new: jax.Array, old: jax.Array) -> jax.Array:
             return jnp.where(before.moving.reshape(-1, *[1] * (new.ndim - 1)), new, old)
 
-        return jax.tree.map(if_moving, after._replace(position=position + 1), before), cache
+        return jax.tree.map(if_moving, after, before), cache
 
     return jax.lax.while_loop(lambda s: s[0].moving.sum() > until, one_token, (search, cache))

@@ -98,8 +98,7 @@ def _advance(
     step: Any = functools.partial(model.apply, {"params": params}, method=model.decode_step)
     advance = advance_beams if settings.beams > 1 else advance_single
     search, cache = run_search(*state, step, advance, settings, banned, until)
-    is_nan = jnp.isnan(search.live.scores).any() | jnp.isnan(search.finished.scores).any()
-    news = search.moving, search.settled, search.finished, is_nan
+    news = search.moving, search.settled, search.finished
     return _by_rows((search, cache), model), sharding.constrain(news, model.execution.mesh)
 
 
@@ -140,8 +139,8 @@ class Slots:
         self._state, news = _advance(
             self._model, self._settings, self._banned, self._params, self._state, np.int32(until)
         )
-        moving, settled, (tokens, scores), is_nan = jax.device_get(news)
-        require(not is_nan, "The model gives NaN: its weights are not finite.")
+        moving, settled, (tokens, scores) = jax.device_get(news)
+        require(not np.isnan(scores).any(), "The model gives NaN: its weights are not finite.")
         for row in [row for row in self.holding if not moving[row]]:
             best = zip(tokens[row, : self._settings.n_best], scores[row].tolist(), strict=False)
             hypotheses = [

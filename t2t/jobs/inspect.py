@@ -152,6 +152,7 @@ def _problem_table(tasks: preview.Findings) -> str:
     columns = {
         "duplicates": "duplicates",
         "validation_in_training": "validation in training",
+        "empty_inputs": "empty inputs",
         "empty_targets": "empty targets",
         "copied": "copied",
         "odd_lengths": "odd lengths",

@@ -75,8 +75,9 @@ def _task_warnings(name: str, found: Mapping[str, Any]) -> Iterator[str]:
     if not found["tokens"]:
         yield from [f"{name} has no text to train on."] * ("target" in found)
         return
-    if found.get("empty_targets"):
-        yield f"{found['empty_targets']:,} targets of {name} are empty."
+    for side in ("inputs", "targets"):
+        if empty := found.get(f"empty_{side}"):
+            yield f"{empty:,} {side} of {name} are empty."
     if unknown := [side for side in ("input", "target") if found.get(side, {}).get("unknown_rate")]:
         shares = " and ".join(
             f"{found[own]['share_with_unknowns']:.2%} of its {own}s" for own in unknown

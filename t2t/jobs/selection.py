@@ -218,6 +218,7 @@ def _direction(text: str) -> Direction:
 
 
 def _source(key: Direction | str, paths: list[Path], reading: Reading) -> Source:
+    direction = None if isinstance(key, str) else key
     if len(paths) == 2:
-        return AlignedLines(paths[0], paths[1], reading)
-    return Table(paths[0], None if isinstance(key, str) else key, reading)
+        return AlignedLines(paths[0], paths[1], direction, reading)
+    return Table(paths[0], direction, reading)

@@ -37,7 +37,7 @@ class Attention(nn.Module):
 
     def setup(self) -> None:
         width = self.config.heads * self.config.d_kv
-        self.query = Linear(width, scale=1 / self.config.d_kv)
+        self.query = Linear(width)
         self.key = Linear(width)
         self.value = Linear(width)
         self.output = Linear(self.config.d_model)

@@ -16,17 +16,19 @@ _ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
 }
 
 
+def weights(module: nn.Module, name: str, *shape: int) -> jax.Array:
+    """Modules only declare shapes. `fresh` draws the values."""
+    return module.param(name, lambda _: jnp.zeros(shape))
+
+
 class Linear(nn.Module):
-    """A projection with no bias. Its kernel starts with variance `scale` / inputs."""
+    """A projection with no bias."""
 
     features: int
-    scale: float = 1.0
-    distribution: str = "normal"
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        init = nn.initializers.variance_scaling(self.scale, "fan_in", self.distribution)  # type: ignore[arg-type]
-        kernel = self.param("kernel", init, (x.shape[-1], self.features))
+        kernel = weights(self, "kernel", x.shape[-1], self.features)
         # As a plain matrix product, whose gradient needs no transposed copy.
         flat = x.reshape(-1, x.shape[-1]) @ kernel.astype(x.dtype)
         return flat.reshape(*x.shape[:-1], self.features)
@@ -39,7 +41,7 @@ class Norm(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        scale = self.param("scale", nn.initializers.ones, (x.shape[-1],))
+        scale = weights(self, "scale", x.shape[-1])
         x = x.astype(jnp.float32)
         mean_square = jnp.mean(x * x, axis=-1, keepdims=True)
         normed = x * jax.lax.rsqrt(mean_square + self.config.norm_epsilon)
@@ -52,11 +54,10 @@ class FeedForward(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, dropout: Dropout | None) -> jax.Array:
         config = self.config
-        linear = functools.partial(Linear, distribution="truncated_normal")
         activation = _ACTIVATIONS[config.activation]
-        hidden = linear(config.d_ff, name="up")(x)
+        hidden = Linear(config.d_ff, name="up")(x)
         if config.gated:
-            hidden *= activation(linear(config.d_ff, name="gate")(x))
+            hidden *= activation(Linear(config.d_ff, name="gate")(x))
         else:
             hidden = activation(hidden)
-        return linear(config.d_model, name="down")(drop(hidden, dropout, *self.path))
+        return Linear(config.d_model, name="down")(drop(hidden, dropout, *self.path))

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from t2t.models.config import ModelConfig
+from t2t.models.layers import weights
 
 
 def relative_buckets(
@@ -28,42 +29,39 @@ def relative_buckets(
     return first + np.where(distance < exact, distance, np.minimum(far, buckets - 1))
 
 
+def _buckets(offsets: np.ndarray, config: ModelConfig, causal: bool) -> np.ndarray:
+    sizes = {"buckets": config.position_buckets, "max_distance": config.position_max_distance}
+    return relative_buckets(offsets, causal=causal, **sizes)
+
+
+def local_table(config: ModelConfig, *, causal: bool) -> np.ndarray:
+    """Pairs of heads start out looking left and right, each pair more broadly than the last.
+
+    From T5's random table an encoder knows no word order at first, and in a short run the decoder
+    learns to ignore it before that changes.
+    """
+    reach = config.position_max_distance
+    offsets = np.arange(-reach, 1 if causal else reach + 1)
+    pair, looks_right = np.divmod(np.arange(config.heads), 2)
+    centre = np.minimum(pair + 1, 2) * np.where(looks_right, 0 if causal else 1, -1)
+    table = np.zeros((config.position_buckets, config.heads))
+    nearness = np.maximum(6 - 2 * 0.25**pair * abs(offsets[:, None] - centre), 0)
+    table[_buckets(offsets, config, causal)] = nearness
+    return table - table.mean(axis=0)
+
+
 class PositionBias(nn.Module):
     config: ModelConfig
     causal: bool
 
     def setup(self) -> None:
-        uniform = nn.initializers.variance_scaling(1.0, "fan_avg", "uniform")
-        init = self._local_table if self.config.local_start else uniform
-        self.table = self.param("table", init, (self.config.position_buckets, self.config.heads))
-
-    def _buckets(self, offsets: np.ndarray) -> np.ndarray:
-        return relative_buckets(
-            offsets,
-            causal=self.causal,
-            buckets=self.config.position_buckets,
-            max_distance=self.config.position_max_distance,
-        )
-
-    def _local_table(self, _: jax.Array, shape: tuple[int, int]) -> jax.Array:
-        """Pairs of heads start out looking left and right, each pair more broadly than the last.
-
-        From T5's random table an encoder knows no word order at first, and in a short run the
-        decoder learns to ignore it before that changes.
-        """
-        reach = self.config.position_max_distance
-        offsets = np.arange(-reach, 1 if self.causal else reach + 1)
-        pair, looks_right = np.divmod(np.arange(shape[1]), 2)
-        centre = np.minimum(pair + 1, 2) * np.where(looks_right, 0 if self.causal else 1, -1)
-        table = np.zeros(shape)
-        table[self._buckets(offsets)] = np.maximum(
-            6 - 2 * 0.25**pair * abs(offsets[:, None] - centre), 0
-        )
-        return jnp.asarray(table - table.mean(axis=0), jnp.float32)
+        self.table = weights(self, "table", self.config.position_buckets, self.config.heads)
 
     def _by_offset(self, length: int) -> jax.Array:  # [heads, 2 * length]
         """The bias for each offset from 1 - length to length."""
-        return self.table.T[:, self._buckets(np.arange(1 - length, length + 1))]
+        return self.table.T[
+            :, _buckets(np.arange(1 - length, length + 1), self.config, self.causal)
+        ]
 
     def __call__(self, length: int) -> jax.Array:  # [heads, queries, keys]
         # Reading copies of a vector with a stride one short of it shifts each row by one. The

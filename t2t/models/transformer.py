@@ -1,6 +1,7 @@
 """The encoder-decoder."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -11,6 +12,7 @@ from t2t.batch import PAD_ID, Batch
 from t2t.models.attention import KeysAndValues
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout
+from t2t.models.layers import weights
 from t2t.models.stack import Execution, Past, Source, Stack
 
 Params = dict[str, Any]
@@ -41,9 +43,9 @@ class Transformer(nn.Module):
     def setup(self) -> None:
         config = self.config
         shape = (config.vocab_size, config.d_model)
-        self.embedding = self.param("embedding", nn.initializers.normal(1.0), shape)
+        self.embedding = weights(self, "embedding", *shape)
         if not config.tied_output:
-            self.output = self.param("output", nn.initializers.normal(config.d_model**-0.5), shape)
+            self.output = weights(self, "output", *shape)
         self.encoder = Stack(config, self.execution, is_decoder=False)
         self.decoder = Stack(config, self.execution, is_decoder=True)
 
@@ -117,17 +119,18 @@ def output_logits(states: jax.Array, matrix: jax.Array) -> jax.Array:
     )
 
 
-def initial_params(config: ModelConfig, seed: int | jax.Array) -> Params:
-    """Fresh weights, drawn as T5 draws them."""
-    ones = jnp.ones((1, 1), jnp.int32)
-    variables = Transformer(config).init(jax.random.key(seed), Batch(ones, ones, ones, ones))
-    return dict(variables["params"])
+@functools.cache
+def _shapes_with_one_layer(config: ModelConfig) -> Params:
+    """Tracing is slow and layers are alike, so one of each stack stands for all."""
+    shallow = dataclasses.replace(config, encoder_layers=1, decoder_layers=1)
+    batch = Batch(*[jax.ShapeDtypeStruct((1, 1), jnp.int32)] * 4)
+    return jax.eval_shape(lambda own: Transformer(shallow).init(jax.random.key(0), own), batch)[
+        "params"
+    ]
 
 
 def param_shapes(config: ModelConfig) -> Params:
-    # Tracing is slow and layers are alike, so one of each stack stands for all.
-    shallow = dataclasses.replace(config, encoder_layers=1, decoder_layers=1)
-    shapes = jax.eval_shape(lambda: initial_params(shallow, 0))
+    shapes = jax.tree.map(lambda shape: shape, _shapes_with_one_layer(config))
     for name, depth in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
         for part in ("layer", "position_bias")[: 1 + config.position_bias_per_layer]:
             shapes[name] |= {f"{part}_{index}": shapes[name][f"{part}_0"] for index in range(depth)}

@@ -93,6 +93,8 @@ class Wanted:
         usual = [self.languages, *_PAIRS[:3:2]] if self.width == 2 else _DOCUMENTS[:1]
         choices = ", or ".join(" and ".join(own) for own in self._stated or usual if own)
         found = ", ".join(repr(name[:30]) for name in header[:8])
+        if len(header) == 1 and re.search("[,;]", header[0]):
+            found += ". If commas or semicolons part its cells, the file's name must end in .csv"
         how = "A,B" if self.width == 2 else "A"
         return UserError(
             f"{where}: expected columns named {choices}; found {found}. Name yours with --columns "

@@ -8,7 +8,7 @@ from typing import Any
 from lxml import etree
 
 from t2t import files
-from t2t.console import log
+from t2t.console import log, printable
 from t2t.errors import UserError, require
 from t2t.languages import closest_tags, find_language
 from t2t.tables.columns import Wanted
@@ -26,7 +26,8 @@ def _units(path: Path) -> Iterator[Any]:
                 while unit.getprevious() is not None:
                     del unit.getparent()[0]
         except etree.XMLSyntaxError as error:
-            raise UserError(f"{path}, line {error.lineno}: not valid XML ({error.msg}).") from None
+            problem = printable(error.msg)
+            raise UserError(f"{path}, line {error.lineno}: not valid XML ({problem}).") from None
 
 
 def _segment(variant: Any) -> str:

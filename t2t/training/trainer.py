@@ -9,8 +9,9 @@ import numpy as np
 
 from t2t import sharding
 from t2t.batch import Batch
+from t2t.models.fresh import fresh_params
 from t2t.models.losses import LossOptions
-from t2t.models.transformer import Params, Transformer, initial_params, parameter_count
+from t2t.models.transformer import Params, Transformer, parameter_count
 from t2t.training.optimizers import Optimizer
 from t2t.training.settings import Training
 from t2t.training.step import (
@@ -88,8 +89,9 @@ class Trainer:
         return self.compiled(dropout)(state, Batch(*map(place, batch)), knobs)
 
     def fresh_params(self) -> Params:
-        draw = functools.partial(initial_params, self.model.config)
-        return jax.jit(draw, out_shardings=self.shardings.params)(np.uint32(self._settings.seed))
+        return sharding.place_weights(
+            fresh_params(self.model.config, self._settings.seed), self.mesh
+        )
 
     def fresh_state(self, params: Params) -> TrainState:
         start = jax.jit(self._optimizer.init, out_shardings=self.shardings.optimizer)

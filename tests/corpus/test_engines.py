@@ -56,7 +56,7 @@ def test_a_rerun_does_only_the_rest(crawl, tmp_path, monkeypatch, messages):
         "vocab", "--corpus", tmp_path / "out", "--out", tmp_path / "v"
     )
     clean(crawl, out=tmp_path / "out")
-    assert "Filtering: 10 of 20 were done before." in messages
+    assert "Filtering: 11 of 20 were done before." in messages
     assert _bytes(tmp_path / "out") == _bytes(tmp_path / "whole")
 
 

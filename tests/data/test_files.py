@@ -18,7 +18,7 @@ PAIRS = [('say "hi", 007', "NA"), ("a\u2028b\x85c", "größer")]
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.tsv", 'say "hi", 007\tNA\na\u2028b\x85c\tgrößer\n'),
+        ("a.tsv", 'say "hi", 007 \t NA\na\u2028b\x85c\tgrößer\n'),
         (
             "a.tsv.gz",
             '\ufeffDE\tid\tEnglish\r\nNA\t1\tsay "hi", 007\r\n\t\t\r\ngrößer\t2\ta\u2028b\x85c',

@@ -12,8 +12,6 @@ from t2t import sharding
 from t2t.loading import read_model
 from training_support import assert_same_weights, last_step, losses, start, wait_until
 
-QUICK_COMPILING = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-
 
 def test_a_mesh_setting():
     assert sharding.axis_sizes("fsdp=2, tensor=2", 8) == {"data": 2, "fsdp": 2, "tensor": 2}
@@ -64,9 +62,7 @@ def test_every_mesh_trains_and_decodes_as_one_device_does(tmp_path, command, tra
     ]
     texts = [text for text, _ in number_pairs("de")[:30]]
     given = json.dumps([runs, str(trained_run), texts])
-    printed = run_python(
-        _ON_EIGHT, given, env=os.environ | {"JAX_NUM_CPU_DEVICES": "8", **QUICK_COMPILING}
-    )
+    printed = run_python(_ON_EIGHT, given, env=os.environ | {"JAX_NUM_CPU_DEVICES": "8"})
     held, translations, scores = json.loads(printed.splitlines()[-1])
 
     for name in meshes:
@@ -93,7 +89,7 @@ def _launch(arguments, cache):
         probe.bind(("127.0.0.1", 0))
         address = "{}:{}".format(*probe.getsockname())
     flags = ["--coordinator", address, "--hosts", 2, "--host"]
-    compiled = {"JAX_COMPILATION_CACHE_DIR": str(cache / "compiled"), **QUICK_COMPILING}
+    compiled = {"JAX_COMPILATION_CACHE_DIR": str(cache / "compiled")}
     return [
         start(*arguments, *flags, n, T2T_CACHE=str(cache / str(n)), **compiled) for n in range(2)
     ]

@@ -8,9 +8,11 @@ from support import FAMILIES, random_params, teacher_forced_logits, toy_config
 from t2t.data.packing import BatchShape, Example, fill_batch
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout, drop
+from t2t.models.fresh import fresh_params
 from t2t.models.losses import LossOptions, batch_loss
-from t2t.models.positions import PositionBias, relative_buckets
-from t2t.models.transformer import Transformer, empty_cache, initial_params
+from t2t.models.positions import PositionBias, local_table, relative_buckets
+from t2t.models.transformer import Transformer, empty_cache
+from t2t.sharding import make_mesh, place_weights
 
 
 def test_buckets_are_the_published_ones():
@@ -85,7 +87,7 @@ def test_fresh_weights_have_t5s_spread():
     config = ModelConfig(
         vocab_size=300, d_model=128, d_ff=256, d_kv=32, encoder_layers=1, decoder_layers=1
     )
-    params = flatten_dict(initial_params(config, 0), sep="/")
+    params = flatten_dict(place_weights(fresh_params(config, 0), make_mesh()), sep="/")
     for name, spread in {
         "embedding": 1,
         "encoder/layer_0/self_attention/query/kernel": (128 * 32) ** -0.5,
@@ -95,9 +97,14 @@ def test_fresh_weights_have_t5s_spread():
         assert params[name].std() == pytest.approx(spread, rel=0.03)
 
 
+def test_any_part_of_a_fresh_matrix_is_that_part_of_the_whole():
+    matrix = fresh_params(ModelConfig(), 0)["encoder"]["layer_1"]["feed_forward"]["down"]["kernel"]
+    np.testing.assert_array_equal(matrix[70:130, 32:64], matrix[:, :][70:130, 32:64])
+
+
 def test_fresh_heads_look_at_both_neighbours():
     module = PositionBias(ModelConfig(), causal=False)
-    bias = module.apply(module.init(jax.random.key(0), 41), 41)
+    bias = module.apply({"params": {"table": local_table(ModelConfig(), causal=False)}}, 41)
     assert (bias[:, 20].argmax(axis=1) - 20).tolist() == [-1, 1, -2, 2]
 
 

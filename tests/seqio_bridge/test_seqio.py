@@ -125,7 +125,7 @@ def test_random_preprocessors_are_drawn_afresh_and_resume_exactly(vocabulary):
             seen[vocabulary.decode(inputs)].add(vocabulary.decode(targets))
     assert set(seen) == {text for text, _ in number_pairs("de")[:8]}
     assert {len(targets) for targets in seen.values()} == {10}
-    second.set_state(first.get_state())
+    second.set_state([first.get_state()])
     np.testing.assert_array_equal(next(first), next(second))
 
 

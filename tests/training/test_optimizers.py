@@ -4,6 +4,7 @@ import pytest
 from support import random_params, toy_config
 from t2t.batch import Batch
 from t2t.models.losses import LossOptions
+from t2t.models.stack import Execution
 from t2t.models.transformer import Transformer
 from t2t.sharding import make_mesh
 from t2t.training.muon import orthogonalise
@@ -56,7 +57,9 @@ def _train(name, parts, steps, dropout=0.0):
     )
     tokens = tokens.reshape(parts, -1, 6)
     batch = Batch(tokens, tokens > 0, tokens, tokens > 0)
-    step = make_train_step(Transformer(config), optimizer, LossOptions(), make_mesh(), dropout)
+    step = make_train_step(
+        Transformer(config, Execution(make_mesh())), optimizer, LossOptions(), dropout
+    )
     params = random_params(config)
     state, results = TrainState(params, optimizer.init(params)), []
     for number in range(steps):
