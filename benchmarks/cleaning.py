@@ -34,7 +34,7 @@ def write_pages(path, pages):
 
 def documents(data):
     for path in sorted(data.glob("mono_docs/*.jsonl.gz")):
-        yield [record["text"] for record in files.read_json_documents(path)]
+        yield [record["text"] for _, record in files.read_json_lines(path)]
 
 
 def distinct_pages(languages, size, rng):

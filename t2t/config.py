@@ -22,6 +22,8 @@ from t2t.errors import UserError, require, require_one_of
 from t2t.gin_text import HEADER, literal
 
 _BUILT_IN = Path(str(resources.files("t2t.gin_configs")))
+# Only files. gin's look-up in packages logs an error for every folder that it tries in vain.
+del gin.config._FILE_READERS[1:]
 
 
 def model_file(size: str) -> str:
@@ -58,8 +60,7 @@ def _parse_file(name: str) -> None:
     path = next((path for path in (Path(name), _BUILT_IN / name) if path.is_file()), None)
     if path is None:
         raise UserError(f"{name}: there is no such gin file, here or among the built-in ones.")
-    # Where `include` looks. gin's own function only appends to this list, and its look-up in the
-    # working folder fails if a plain folder of the same name, such as `models`, can be imported.
+    # Where `include` looks. gin's own function can only append to this list.
     gin.config._LOCATION_PREFIXES[:] = [str(path.parent.absolute()), str(_BUILT_IN), ""]
     if (folder := str(path.parent.absolute())) not in sys.path and _BUILT_IN not in path.parents:
         sys.path.append(folder)

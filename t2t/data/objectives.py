@@ -34,8 +34,11 @@ def _span_starts(rows: int, items: int, spans: int, rng: np.random.Generator) ->
     starts = np.zeros((rows, spans + 1), np.int64)
     starts[:, -1] = items
     if spans > 1:
-        gaps = rng.random((rows, items - 1)).argpartition(spans - 2)[:, : spans - 1]
-        starts[:, 1:-1] = np.sort(gaps) + 1
+        # Random high bits over each gap's number: partitioning those is much faster than argsort.
+        kind, low = np.uint32 if items <= 2**11 else np.uint64, (1 << items.bit_length()) - 1
+        lots = rng.integers(np.iinfo(kind).max, size=(rows, items - 1), dtype=kind, endpoint=True)
+        lots = lots & ~kind(low) | np.arange(1, items, dtype=kind)
+        starts[:, 1:-1] = np.sort(np.partition(lots, spans - 2)[:, : spans - 1] & low)
     return starts
 
 

@@ -77,6 +77,8 @@ def assign_rows(examples: Sequence[Example], shape: BatchShape) -> list[list[int
 
 def _lay_out(rows: list[list[np.ndarray]], length: int) -> tuple[np.ndarray, np.ndarray]:
     """[[[5, 1], [6, 1]]] in rows of 5 gives [[5, 1, 6, 1, 0]] and segments [[1, 1, 2, 2, 0]]."""
+    if all(row and len(row[0]) == length for row in rows):  # Windows of a corpus.
+        return np.array([row[0] for row in rows], np.int32), np.ones((len(rows), length), np.int32)
     tokens, segments = np.zeros((2, len(rows), length), np.int32)
     for row, sequences in enumerate(rows):
         end = 0

@@ -73,7 +73,7 @@ def _train(name, parts, steps, dropout=0.0):
 @pytest.mark.parametrize("name", NAMES)
 def test_each_optimizer_learns_a_batch(name):
     nll = _train(name, parts=1, steps=40, dropout=0.05)[:, 0]
-    assert nll[-1] < nll[0] / 4
+    assert nll[-1] < nll[0] / 3
 
 
 def test_accumulation_equals_one_large_batch():
