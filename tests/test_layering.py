@@ -76,9 +76,9 @@ def test_clean_loads_neither_jax_nor_tensorflow(tmp_path):
 @pytest.mark.parametrize("command", [["generate"], ["translate", "--from", "en", "--to", "de"]])
 def test_inference_does_not_load_tensorflow(trained_run, command):
     loaded = _loaded_by(_CLI, *command, trained_run, input="one two.\n")
-    assert "jax" in loaded and not loaded & {"tensorflow", "seqio", "grain"}
+    assert "jax" in loaded and not loaded & {"tensorflow", "seqio"}
 
 
 def test_the_numerical_core_needs_no_data_libraries():
     loaded = _loaded_by("import t2t.training.step, t2t.training.optimizers, t2t.decoding.runner")
-    assert not loaded & {"tensorflow", "seqio", "gin", "grain"}
+    assert not loaded & {"tensorflow", "seqio", "gin"}

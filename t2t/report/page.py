@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 from typing import Any
@@ -79,6 +80,12 @@ def _differences(runs: Sequence[Run]) -> dict[str, list[Any]]:
     }
 
 
+def direction(text: str) -> str:
+    """That of most letters. A browser goes by the first, which is often a Latin name."""
+    kinds = collections.Counter(map(unicodedata.bidirectional, text))
+    return "rtl" if kinds["R"] + kinds["AL"] > kinds["L"] else "ltr"
+
+
 def render(runs: Sequence[Run]) -> str:
     sections = {
         "Training": _charts(
@@ -91,6 +98,7 @@ def render(runs: Sequence[Run]) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     # A sentinel's Latin letters would make a right-to-left text read from the left.
     environment.filters["blanks"] = lambda text: BLANK.sub(r"⟦\1⟧", text)
+    environment.filters["direction"] = direction
     return environment.from_string(template).render(
         runs=runs,
         sections=sections,

@@ -9,12 +9,13 @@ from t2t.report import charts
 from t2t.run_folder import RunFolder
 
 ATTACK = '"><script>alert(1)</script>'
+ARABIC = f"BBC {MANY_SCRIPTS[6]}"
 
 
 def test_the_page_overlays_runs_stands_alone_and_keeps_text_as_text(tmp_path, trained_run):
     other = RunFolder(shutil.copytree(trained_run, tmp_path / "<b>other"))
     other.write(
-        other.samples, {"tasks": {ATTACK: [{"input": ATTACK, "reference": MANY_SCRIPTS[6]}]}}
+        other.samples, {"tasks": {ATTACK: [{"input": ATTACK, "reference": ARABIC}]}}
     )
     other.config.write_text(f"</pre>{ATTACK}")
     # As a run in progress is: no checkpoint yet, and a line half written.
@@ -27,7 +28,7 @@ def test_the_page_overlays_runs_stands_alone_and_keeps_text_as_text(tmp_path, tr
     page = html.fromstring(text)
     assert not page.xpath("//script|//link|//img|//*[@src]|//*[@href]") and "url(" not in text
     assert ATTACK in page.text_content() and "<b>other" in page.text_content()
-    assert MANY_SCRIPTS[6] in page.xpath("//td[@dir='auto']/text()")
+    assert page.xpath("//div[@dir='rtl']/text()") == [ARABIC]
     figures = {
         own.xpath("string(.//bdi)"): len(own.xpath(".//polyline")) for own in page.xpath("//figure")
     }
