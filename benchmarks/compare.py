@@ -42,8 +42,7 @@ def spread(rates):
 def row(work, unit, ours, peer, theirs):
     ratio = statistics.median(ours["rates"]) / statistics.median(theirs["rates"])
     notes = [
-        f"{key} {ours[key]} and {theirs[key]}"
-        for key in sorted(ours.keys() - {"rates", "outputs"})
+        f"{key} {ours[key]} and {theirs[key]}" for key in sorted(ours.keys() - {"rates", "outputs"})
     ]
     if "outputs" in ours:
         same = sum(map(str.__eq__, ours["outputs"], theirs["outputs"]))

@@ -14,9 +14,7 @@ ARABIC = f"BBC {MANY_SCRIPTS[6]}"
 
 def test_the_page_overlays_runs_stands_alone_and_keeps_text_as_text(tmp_path, trained_run):
     other = RunFolder(shutil.copytree(trained_run, tmp_path / "<b>other"))
-    other.write(
-        other.samples, {"tasks": {ATTACK: [{"input": ATTACK, "reference": ARABIC}]}}
-    )
+    other.write(other.samples, {"tasks": {ATTACK: [{"input": ATTACK, "reference": ARABIC}]}})
     other.config.write_text(f"</pre>{ATTACK}")
     # As a run in progress is: no checkpoint yet, and a line half written.
     shutil.rmtree(other.checkpoints)
