@@ -84,18 +84,19 @@ def _text_pages(lines: Iterator[tuple[str, bytes | None]]) -> Pages:
     size = 0
     for where, raw in lines:
         try:
-            line = None if raw is None else raw.decode().strip()
+            text = (raw or b"").decode()
         except UnicodeDecodeError:
             yield damaged(f"{where}: not UTF-8")
             continue
-        if page and (not line or size > TEXT_PAGE_CHARACTERS):
-            yield Page("\n".join(page))
-            page, size = [], 0
-        if line is None:
+        for line in map(str.strip, text.rstrip("\r\n").split("\r")):
+            if page and (not line or size > TEXT_PAGE_CHARACTERS):
+                yield Page("\n".join(page))
+                page, size = [], 0
+            if line:
+                page.append(line)
+                size += len(line)
+        if raw is None:
             yield oversized(where)
-        elif line:
-            page.append(line)
-            size += len(line)
     if page:
         yield Page("\n".join(page))
 

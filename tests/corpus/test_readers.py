@@ -36,6 +36,7 @@ def _read(path, content):
 
 CONTENTS = {
     "a.txt": ("\ufeff" + TEXT.replace("\n", "\r\n")).encode(),
+    "old_mac.txt": TEXT.replace("\n", "\r").encode(),
     "a.jsonl": json.dumps({"Text": TEXT}).encode(),
     "oscar.json": json.dumps({"content": TEXT}).encode(),
     "a.html": PAGE.encode(),
