@@ -37,7 +37,7 @@ def _span_starts(rows: int, items: int, spans: int, rng: np.random.Generator) ->
         # Random high bits over each gap's number: partitioning those is much faster than argsort.
         kind, low = np.uint32 if items <= 2**11 else np.uint64, (1 << items.bit_length()) - 1
         lots = rng.integers(np.iinfo(kind).max, size=(rows, items - 1), dtype=kind, endpoint=True)
-        lots = lots & ~kind(low) | np.arange(1, items, dtype=kind)
+        lots = lots & ~kind(low) | np.arange(1, items).astype(kind)
         starts[:, 1:-1] = np.sort(np.partition(lots, spans - 2)[:, : spans - 1] & low)
     return starts
 
