@@ -29,7 +29,7 @@ class Evaluation:
 
 def _likelihood(model: Model, inputs: Sequence[list[int]], targets: list[list[int]]) -> Likelihood:
     vocabulary = model.vocabulary
-    first_sentinel = vocabulary.size - vocabulary.sentinels
+    first_sentinel = vocabulary.first_sentinel
     texts = (vocabulary.decode([i for i in ids if i < first_sentinel]) for ids in targets)
     return Likelihood(
         -np.array(model.runner.score(inputs, targets)),

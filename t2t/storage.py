@@ -34,6 +34,11 @@ def absolute(name: str | os.PathLike) -> str:
     return str(name) if is_remote(name) else os.path.abspath(os.path.expanduser(name))
 
 
+def beside(stem: Path, suffix: object) -> Path:
+    """`STEM.SUFFIX`. `Path.with_suffix` would drop what follows a dot in the stem."""
+    return stem.with_name(f"{stem.name}.{suffix}")
+
+
 def _inside(path: Any) -> tuple[Any, str]:
     """A store's file system, and the path's name in it."""
     return path.fs, path.path

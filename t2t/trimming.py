@@ -46,7 +46,7 @@ def trim(stored: StoredModel, texts: Iterable[list[str]]) -> tuple[StoredModel, 
     trimmed.trainer_spec.vocab_size = len(pieces)
     vocabulary = SentencePieceVocabulary(trimmed.SerializeToString(), old.sentinels)
 
-    old_ids = np.append(kept, np.arange(old.size - old.sentinels, old.size))
+    old_ids = np.append(kept, np.arange(old.first_sentinel, old.size))
     # No padding rows: they would have to be made up, and would take a share of the probability.
     config = dataclasses.replace(info.config, vocab_size=len(old_ids))
     params = stored.params | {

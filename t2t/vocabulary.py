@@ -48,6 +48,11 @@ class Vocabulary(abc.ABC):
         """The size, rounded up as T5 does so that the matrix divides evenly among devices."""
         return -(-self.size // 128) * 128
 
+    @property
+    def first_sentinel(self) -> int:
+        """The lowest id of a sentinel, and so the number of other ids."""
+        return self.size - self.sentinels
+
     def sentinel(self, number: int) -> int:
         require(
             number < self.sentinels,
@@ -71,7 +76,7 @@ class Vocabulary(abc.ABC):
         """With a bar between tokens. The bytes of one character are shown as that character."""
         parts, start, tokens = [], 0, list(map(int, ids))
         for end, token in enumerate(tokens, 1):
-            if token == EOS_ID or token >= self.size - self.sentinels:
+            if token == EOS_ID or token >= self.first_sentinel:
                 text = self.decode([token]) or "</s>"
             else:
                 text = self._decode(tokens[start:end], at_start=False)
@@ -84,7 +89,7 @@ class Vocabulary(abc.ABC):
         """The text up to the first end token."""
         tokens = [i for i in itertools.takewhile(EOS_ID.__ne__, map(int, ids)) if i != PAD_ID]
         parts: list[str] = []
-        for is_text, run in itertools.groupby(tokens, lambda i: i < self.size - self.sentinels):
+        for is_text, run in itertools.groupby(tokens, lambda i: i < self.first_sentinel):
             if is_text:
                 parts.append(self._decode(list(run), at_start=not parts))
             else:

@@ -84,7 +84,7 @@ class Cleaner:
         is_labelled = bool(label and (stated_language or rules.trust_labels or not is_known(label)))
         stripped = list(filter(None, map(str.strip, page.text.splitlines())))
         if sum(map(len, stripped)) + len(stripped) - 1 > (rules.max_page_characters or 0):
-            lines, page = _Lines(reason="oversized_page"), page._replace(date="")
+            lines = _Lines(reason="oversized_page")
         else:
             lines = _sift(stripped, self._line_rules)
         text = "\n".join(lines.kept).strip()

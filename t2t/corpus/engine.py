@@ -24,7 +24,7 @@ class Task(NamedTuple):
 
 
 def _receipt(stem: Path) -> Path:
-    return stem.with_name(f"{stem.name}.json")
+    return storage.beside(stem, "json")
 
 
 def _perform(pickled: bytes, task: Task) -> None:

@@ -76,13 +76,13 @@ class Pipeline:
         parts = {task.stem: result["parts"] for task, result in zip(outsized, split, strict=True)}
         tasks = []
         for stem, parcel in work:
-            own = [stem.with_name(f"{stem.name}.{n + 1}") for n in range(parts.get(stem, 0))]
+            own = [storage.beside(stem, n + 1) for n in range(parts.get(stem, 0))]
             tasks += [Task(part.with_name(f"{part.name}f"), (parcel.inputs, part)) for part in own]
             tasks += [] if parcel.is_outsized else [Task(stem, (parcel.inputs, None))]
         pieces, key_bytes = [], collections.Counter[str]()
         for task, result in self._run("Filtering", stages.filter_pages, (self._job,), tasks):
             for number, sizes in enumerate(result["pieces"]):
-                pieces.append(task.stem.with_name(f"{task.stem.name}.{number}"))
+                pieces.append(storage.beside(task.stem, number))
                 key_bytes.update(sizes)
         return pieces, key_bytes
 

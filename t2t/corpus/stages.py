@@ -66,10 +66,6 @@ class Shuffle:
         return read_bucket(paths, piece, dedup.KEY)
 
 
-def _part(stem: Path, suffix: object) -> Path:
-    return stem.with_name(f"{stem.name}.{suffix}")
-
-
 def _sized(items: Iterable[_Text], characters: int) -> Iterator[list[_Text]]:
     """Runs of items that start with their text, or for a raw record with its kind and then that."""
     run, size = [], 0
@@ -97,7 +93,7 @@ def split(stem: Path, source: Input) -> Result:
     parts = 0
     for parts, records in enumerate(_sized(read_records(source.path), PIECE), 1):
         plain = [(_RECORDS.index(type(record)), *record) for record in records]
-        storage.write_whole(_part(stem, parts), marshal.dumps(plain))
+        storage.write_whole(storage.beside(stem, parts), marshal.dumps(plain))
     return {"parts": parts}
 
 
@@ -131,7 +127,7 @@ def filter_pages(stem: Path, job: Job, inputs: Sequence[Input], part: Path | Non
     cleaner, rules, pieces = job.cleaner(), job.rules, []  # type: ignore[var-annotated]
     filtered = (page for source in inputs for page in _pages(source, part, cleaner, job))
     for documents in _sized(_untainted(filtered, cleaner, job), PIECE):
-        piece, first = _part(stem, len(pieces)), 0
+        piece, first = storage.beside(stem, len(pieces)), 0
         keys = collections.defaultdict(list)
         for batch in _sized(documents, _BATCH):
             found = dedup.keys_of(batch, rules.dedup or (), as_published=rules.as_published)
@@ -141,14 +137,14 @@ def filter_pages(stem: Path, job: Job, inputs: Sequence[Input], part: Path | Non
             first += len(batch)
         _save(piece, documents)
         for round, own in keys.items():
-            storage.write_whole(_part(piece, round), b"".join(own))
+            storage.write_whole(storage.beside(piece, round), b"".join(own))
         pieces.append({round: sum(map(len, own)) for round, own in keys.items()})
     return {"pieces": pieces, "tally": cleaner.tally.as_json()}
 
 
 def scatter(stem: Path, shuffle: Shuffle, round: str, number: int, piece: Path) -> Result:
     """Deals the keys of a piece's remaining pages into partitions."""
-    records = np.frombuffer(_part(piece, round).read_bytes(), dedup.KEY).copy()
+    records = np.frombuffer(storage.beside(piece, round).read_bytes(), dedup.KEY).copy()
     records["piece"] = number
     for earlier in itertools.takewhile(round.__ne__, shuffle.partitions):
         records = records[~np.isin(records["page"], shuffle.lost(earlier, number)["page"])]

@@ -86,14 +86,17 @@ def _shifted(inputs: np.ndarray, targets: np.ndarray) -> dict[str, int] | None:
 
 
 def _translation_checks(
-    task: TextTask, pairs: Pairs, sample: Sequence[Sequence[str]], vocabulary: Vocabulary
+    task: TextTask,
+    keys: np.ndarray,
+    lengths: Sequence[np.ndarray],
+    sample: Sequence[Sequence[str]],
+    vocabulary: Vocabulary,
 ) -> dict[str, Any]:
     prefix = len(vocabulary.encode(task.prefix.strip()))
-    inputs, targets = np.maximum(pairs.lengths(0) - prefix, 1), pairs.lengths(1)
+    inputs, targets = np.maximum(lengths[0] - prefix, 1), lengths[1]
     ratios = np.log((inputs + 5) / (targets + 5))
     source, target = (tag.partition("-")[0] for tag in task.direction or ())
     found = [tuple(identify(text).language.partition("-")[0] for text in own) for own in sample]
-    keys = pairs.keys()
     return {
         "copied": int(np.count_nonzero(keys[:, 0] == keys[:, 1])),
         "odd_lengths": int(np.count_nonzero(abs(ratios - np.median(ratios)) > np.log(2.5))),
@@ -126,7 +129,7 @@ def _of_pairs(
     if VALIDATION in task.splits and isinstance(prepared.validation, Pairs):
         found["validation_in_training"] = int(np.isin(prepared.validation.keys()[:, 0], keys).sum())
     if isinstance(task, TextTask) and task.direction and sample:
-        found |= _translation_checks(task, pairs, sample, vocabulary)
+        found |= _translation_checks(task, keys, lengths, sample, vocabulary)
     return found
 
 

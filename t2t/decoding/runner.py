@@ -57,7 +57,7 @@ class Runner:
     def _limits(self, tokens: list[int], settings: Decoding, identity: Sequence[int]) -> Limits:
         size = self._vocabulary.size
         seed: np.ndarray = np.zeros(2, np.uint32)
-        first_sentinel = size - self._vocabulary.sentinels
+        first_sentinel = self._vocabulary.first_sentinel
         if settings.sample:
             seed = np.random.SeedSequence([settings.seed, *identity]).generate_state(2)
         # Only an input with blanks to fill may get sentinels back.

@@ -97,14 +97,13 @@ def _about_the_job(setup: Setup, shares: dict[str, float]) -> dict[str, Any]:
 
 def _costs(setup: Setup) -> dict[str, Any]:
     training = setup.job.training
-    step = memory_of(setup.trainer.compiled(training.dropout or 0.0))
+    compiled = setup.trainer.compiled(training.dropout or 0.0)
+    step = memory_of(compiled)
     found: dict[str, Any] = {"step_bytes": step, "device_bytes": sharding.device_memory()}
     found["memory_bytes"] = step
     if sharding.on_cpu():
         # The libraries and the compiler, and a checkpoint's copy of the state while it is written.
-        state = (
-            setup.trainer.compiled(training.dropout or 0.0).memory_analysis().alias_size_in_bytes
-        )
+        state = compiled.memory_analysis().alias_size_in_bytes
         process = psutil.Process().memory_info().rss - setup.weight_bytes_held()
         found["memory_bytes"] = process + (step + state) * setup.trainer.mesh.size
     if step <= found["device_bytes"]:

@@ -133,11 +133,13 @@ class Setup:
         """Makes the choices that depend on the run's length."""
         deadline = time.monotonic() + 60 * (self.job.training.minutes or 0)
         steps, before = self._count_steps(deadline), self.job.training
-        epochs = self.blend.examples_in(steps, self.shape) / self.blend.size
+        self.budget = self.blend.examples_in(steps, self.shape)
+        epochs = self.budget / self.blend.size
         self._change(training=recipe.fill(before, dropout=recipe.dropout(epochs)))
-        if self.job.training.dropout and not before.dropout:
+        if self.job.training.dropout and not (before.dropout or before.steps):
             steps = self._count_steps(deadline)  # With dropout it is another, slower step.
-        job, self.budget = self.job, self.blend.examples_in(steps, self.shape)
+            self.budget = self.blend.examples_in(steps, self.shape)
+        job = self.job
         self._change(
             training=dataclasses.replace(job.training, steps=steps),
             optimizer=recipe.with_learning_rate(job.optimizer, self.info, steps, new=not job.init),

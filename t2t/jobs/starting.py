@@ -34,7 +34,7 @@ def _extended(old: Vocabulary, tasks: Sequence[Task], settings: VocabularySettin
 
 def _with_new_rows(params: Params, old: Vocabulary, new: Vocabulary) -> Params:
     """A new piece starts as a random one of the old might have. Sentinels stay last."""
-    pieces = old.size - old.sentinels
+    pieces = old.first_sentinel
 
     @jax.jit
     def widened(matrix: jax.Array) -> jax.Array:

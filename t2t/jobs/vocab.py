@@ -22,7 +22,7 @@ class TrainVocabulary:
         tasks = self.data.all_tasks()
         vocabulary = train_vocabulary(tasks, self.vocabulary)
         storage.write_whole(out, vocabulary.model)
-        return {"file": self.out, "pieces": vocabulary.size - vocabulary.sentinels}
+        return {"file": self.out, "pieces": vocabulary.first_sentinel}
 
     @staticmethod
     def show(result: dict[str, Any]) -> str:

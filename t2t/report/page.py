@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
@@ -45,7 +46,7 @@ class Run:
     def step(self) -> int:
         return self.lines[-1]["step"] if self.lines else 0
 
-    @property
+    @functools.cached_property
     def drawn(self) -> dict[str, float]:
         counts: dict[str, int] = next(
             (own["examples_drawn"] for own in self.lines[::-1] if "examples_drawn" in own), {}

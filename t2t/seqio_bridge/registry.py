@@ -22,9 +22,12 @@ def names() -> list[str]:
     return sorted([*seqio.TaskRegistry.names(), *seqio.MixtureRegistry.names()])
 
 
+def _is_taken(name: str) -> bool:
+    return name in seqio.TaskRegistry.names() or name in seqio.MixtureRegistry.names()
+
+
 def _require_free(name: str) -> None:
-    taken = name in seqio.TaskRegistry.names() or name in seqio.MixtureRegistry.names()
-    require(not taken, f"A task or mixture named {name} is already registered.")
+    require(not _is_taken(name), f"A task or mixture named {name} is already registered.")
 
 
 def register_task(declaration: TextTask) -> seqio.Task:
@@ -35,7 +38,7 @@ def register_task(declaration: TextTask) -> seqio.Task:
 
 
 def _registered(name: str) -> str:
-    if name in seqio.TaskRegistry.names() or name in seqio.MixtureRegistry.names():
+    if _is_taken(name):
         return name
     if register := ON_DEMAND.get(name.partition("_")[0]):
         return register(name)
