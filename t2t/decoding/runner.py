@@ -51,7 +51,7 @@ class Runner:
 
     def _rows_for(self, tokens: int, width: int = 1) -> int:
         """How many inputs to take at once, if each has `width` sequences of this length."""
-        fitting = max(1, min(128, 8192 // tokens) // width, min(32 // width, 32768 // tokens))
+        fitting = max(1, min(128, 16384 // tokens) // width, min(32 // width, 32768 // tokens))
         return (1 << (fitting.bit_length() - 1)) * self._scale
 
     def _limits(self, tokens: list[int], settings: Decoding, identity: Sequence[int]) -> Limits:
@@ -81,8 +81,7 @@ class Runner:
             Request(number, tokens, self._limits(tokens, settings, identity))
             for number, (tokens, identity) in enumerate(zip(inputs, identities, strict=True))
         ]
-        # Every step reads the whole cache. So the first try has room for a usual output, and the
-        # few that need more are done again.
+        # To save memory the first try has room for a usual output. The few longer ones are redone.
         results: dict[int, list[Hypothesis]] = {}
         growth = 1.5
         bar = progress(desc="Decoding", total=len(inputs), unit=" texts")
@@ -144,7 +143,7 @@ class Runner:
         scores = np.zeros(len(inputs))
         bar = progress(desc="Scoring", total=len(inputs), unit=" texts")
         with bar, explaining_failures(DECODING_ADVICE):
-            for items, rows, shape in batches(lengths, lambda *n: self._rows_for(max(n), 4)):
+            for items, rows, shape in batches(lengths, lambda *n: self._rows_for(2 * max(n), 4)):
                 arrays = (
                     padded([side[i] for i in items], rows, length)
                     for side, length in zip((inputs, targets), shape, strict=True)

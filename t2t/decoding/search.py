@@ -124,7 +124,7 @@ def run_search(
 
     def one_token(state: tuple[Search, Any]) -> tuple[Search, Any]:
         before, cache = state
-        position = before.position
+        position = jnp.where(before.moving, before.position, 0)  # An idle row has nothing to read.
         slots = jnp.broadcast_to(jnp.arange(settings.beams), before.live.scores.shape)
         lineage = written(before.lineage, position, slots)
         logits, cache = step(cache, _token_at(before.live.tokens, position - 1), position, lineage)

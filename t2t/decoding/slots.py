@@ -67,9 +67,11 @@ def _resized(
     return _by_rows(state if old is None else jax.tree.map(carry_over, state, old), model)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _read(model: Transformer, params: Params, inputs: jax.Array) -> Source:
-    return model.apply({"params": params}, inputs, method=model.read_inputs)  # type: ignore[return-value]
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _read(model: Transformer, length: int, params: Params, inputs: jax.Array) -> Source:
+    """Padded to `length`, so that `_admit` is compiled for few shapes."""
+    source = model.apply({"params": params}, inputs, method=model.read_inputs)
+    return jax.tree.map(_padded_like, source, empty_cache(model.config, 1, length, 1).source)
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -79,7 +81,7 @@ def _admit(
     """A row past the last is ignored. Old keys stay, but lie ahead of the new position."""
     search, cache = state
     search, source = jax.tree.map(
-        lambda old, new: old.at[rows].set(_padded_like(new, old), mode="drop"),
+        lambda old, new: old.at[rows].set(new, mode="drop"),
         (search, cache.source),
         (start_search(limits, *search.lineage.shape[1:]), source),
     )
@@ -131,7 +133,7 @@ class Slots:
         own_limits = [request.limits for request in requests] + [requests[0].limits] * spare
         limits = Limits(*map(np.array, zip(*own_limits, strict=True)))
         inputs = padded([request.tokens for request in requests], group, length)
-        source = _read(self._model, self._params, inputs)
+        source = _read(self._model, self.shape.inputs, self._params, inputs)
         self._state = _admit(self._model, self._state, rows, source, limits)
 
     def advance(self, until: int) -> Iterator[tuple[Request, list[Hypothesis]]]:

@@ -13,6 +13,7 @@ from t2t.models.attention import Attention, KeysAndValues
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout, drop
 from t2t.models.layers import FeedForward, Norm
+from t2t.models.past import Past, Place
 from t2t.models.positions import PositionBias
 
 
@@ -29,24 +30,6 @@ class Source(NamedTuple):
 
     memory: jax.Array | list[KeysAndValues]
     visible: jax.Array  # [batch, queries or 1, input length]
-
-
-class Past(NamedTuple):
-    """Room for a decoder's own keys and values, filled up to each row's `position`.
-
-    The hypotheses of one input share a row: slot `position * width + i` belongs to the i-th.
-    """
-
-    layers: list[KeysAndValues]
-    position: jax.Array  # [batch]
-
-
-def _store(earlier: jax.Array, new: jax.Array, position: jax.Array) -> jax.Array:
-    # Indexing only the leading axes lets the compiler write in place.
-    batch, heads, width, depth = new.shape
-    write = jax.vmap(jax.vmap(lambda x, y, at: x.at[at].set(y), in_axes=(0, 0, None)))
-    by_position = earlier.reshape(batch, heads, -1, width * depth)
-    return write(by_position, new.reshape(batch, heads, -1), position).reshape(earlier.shape)
 
 
 class Layer(nn.Module):
@@ -68,14 +51,15 @@ class Layer(nn.Module):
         visible: jax.Array,
         bias: jax.Array,
         source: tuple[jax.Array | KeysAndValues, jax.Array] | None,
-        past: tuple[KeysAndValues, jax.Array] | None,
+        past: tuple[Past, Place] | None,
         dropout: Dropout | None,
-    ) -> tuple[jax.Array, KeysAndValues]:
+    ) -> tuple[jax.Array, Past | None]:
         normed = self.self_attention_norm(x)
-        own = self.self_attention.remember(normed)
-        if past is not None:
-            own = jax.tree.map(functools.partial(_store, position=past[1]), past[0], own)
-        update = self.self_attention(normed, own, visible, bias, dropout)
+        if past is None:
+            own = self.self_attention.remember(normed)
+            update, kept = self.self_attention(normed, own, visible, bias, dropout), None
+        else:
+            update, kept = self.self_attention.step(normed, *past, bias)
         x += drop(update, dropout, "after self-attention")
         if source is not None:
             memory, readable = source
@@ -85,7 +69,7 @@ class Layer(nn.Module):
             update = self.cross_attention(normed, memory, readable, None, dropout)
             x += drop(update, dropout, "after cross-attention")
         update = self.feed_forward(self.feed_forward_norm(x), dropout)
-        return x + drop(update, dropout, "after feed-forward"), own
+        return x + drop(update, dropout, "after feed-forward"), kept
 
 
 # Jitted, so that it is traced once for a whole stack.
@@ -117,16 +101,15 @@ class Stack(nn.Module):
         x: jax.Array,  # [batch, length, d_model]; with `past`, [batch, hypotheses, d_model]
         visible: jax.Array,  # [batch, queries, keys]
         source: Source | None = None,
-        past: Past | None = None,
+        past: tuple[list[Past], Place] | None = None,
         dropout: Dropout | None = None,
-    ) -> tuple[jax.Array, list[KeysAndValues]]:
+    ) -> tuple[jax.Array, list[Past]]:
         """The final states, and with `past`, each layer's keys and values so far."""
-        queries, keys = x.shape[1], visible.shape[2]
+        keys = visible.shape[2]
         if past is None:
             biases = [table(keys) for table in self.position_bias]
         else:
-            rows = [table.rows(past.position, keys // queries) for table in self.position_bias]
-            biases = [jnp.repeat(row, queries, axis=2)[:, :, None] for row in rows]
+            biases = [own.rows(past[1].position, keys)[:, :, None] for own in self.position_bias]
         dropouts = [dropout and dropout.within(*layer.path) for layer in self.layer]
 
         x = sharding.constrain(x, self.execution.mesh, sharding.ROWS)
@@ -141,7 +124,7 @@ class Stack(nn.Module):
                     visible,
                     biases[index % len(biases)],
                     source and (source.memory[index] if past else source.memory, source.visible),
-                    past and (past.layers[index], past.position),
+                    past and (past[0][index], past[1]),
                     dropouts[index],
                 )
                 remembered.append(own)

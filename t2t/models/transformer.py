@@ -13,14 +13,15 @@ from t2t.models.attention import KeysAndValues
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout
 from t2t.models.layers import weights
-from t2t.models.stack import Execution, Past, Source, Stack
+from t2t.models.past import Past, Place
+from t2t.models.stack import Execution, Source, Stack
 
 Params = dict[str, Any]
 
 
 class DecodingCache(NamedTuple):
     source: Source
-    past: list[KeysAndValues]
+    past: list[Past]
 
 
 def _same_example(queries: jax.Array, keys: jax.Array) -> jax.Array:  # [batch, queries, keys]
@@ -74,19 +75,10 @@ class Transformer(nn.Module):
         position: jax.Array,  # [batch]
         lineage: jax.Array,  # [batch, width, length]
     ) -> tuple[jax.Array, DecodingCache]:  # [batch, width, vocabulary]
-        """The logits that follow `tokens`.
-
-        `lineage` says, for each position, in which of the `width` slots a hypothesis's ancestor
-        stood. Masking by it lets beam search reorder hypotheses without copying the cache.
-        """
-        batch, width, length = lineage.shape
-        is_ancestor = lineage[..., None] == jnp.arange(width)
-        visible = is_ancestor & (jnp.arange(length) <= position[:, None])[:, None, :, None]
+        """The logits that follow `tokens`."""
+        place = Place(position, lineage)
         states, past = self.decoder(
-            self._embed(tokens),
-            visible.reshape(batch, width, length * width),
-            cache.source,
-            Past(cache.past, position),
+            self._embed(tokens), place.visible, cache.source, (cache.past, place)
         )
         return output_logits(*self._read_out(states)), cache._replace(past=past)
 
@@ -105,12 +97,11 @@ class Transformer(nn.Module):
 
 def empty_cache(config: ModelConfig, rows: int, inputs: int, slots: int) -> DecodingCache:
     """Room in each row for `inputs` tokens, and for `slots` tokens of all its hypotheses."""
-
-    def layers(length: int) -> list[KeysAndValues]:
-        empty = jnp.zeros((rows, config.heads, length, config.d_kv), config.dtype)
-        return [KeysAndValues(empty, empty)] * config.decoder_layers
-
-    return DecodingCache(Source(layers(inputs), jnp.zeros((rows, 1, inputs), bool)), layers(slots))
+    heads, depth, layers = config.heads, config.d_kv, config.decoder_layers
+    read = jnp.zeros((rows, heads, inputs, depth), config.dtype)
+    written = jnp.zeros((rows, slots, heads, depth), config.dtype)
+    source = Source([KeysAndValues(read, read)] * layers, jnp.zeros((rows, 1, inputs), bool))
+    return DecodingCache(source, [Past(written, written)] * layers)
 
 
 def output_logits(states: jax.Array, matrix: jax.Array) -> jax.Array:
