@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from t2t import sharding
 from t2t.batch import Batch
+from t2t.models import blocks
 from t2t.models.dropout import Dropout
 from t2t.models.transformer import Params, Transformer, output_logits
 
@@ -38,21 +39,19 @@ def _joined(chunks: jax.Array, rows: int, length: int) -> jax.Array:
     return chunks.swapaxes(0, 1).reshape(-1, *rest)[: rows * length].reshape(rows, length, *rest)
 
 
-def _chunk_loss(
-    states: jax.Array,  # [tokens, d_model]
-    matrix: jax.Array,
-    targets: jax.Array,
-    weights: jax.Array,
-    options: LossOptions,
-) -> tuple[jax.Array, jax.Array]:
-    """The summed loss, and each token's plain negative log-likelihood."""
-    logits = output_logits(states, matrix)
-    log_z = jax.nn.logsumexp(logits, axis=-1)
-    nll = log_z - jnp.take_along_axis(logits, targets[:, None], axis=-1)[:, 0]
-    loss = nll + options.z_loss * log_z**2
-    if options.label_smoothing:
-        loss += options.label_smoothing * (log_z - logits.mean(axis=-1) - nll)
-    return jnp.sum(loss * weights), nll * weights
+def _logits(
+    states: jax.Array, matrix: jax.Array, targets: jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """All of a chunk's [blocks, tokens, rows], their log Z, and those of its targets."""
+
+    def block(rows: jax.Array) -> tuple[jax.Array, jax.Array]:
+        logits = output_logits(states, rows)
+        return logits, jax.nn.logsumexp(logits, axis=-1)
+
+    logits, log_z = blocks.each(block, matrix)
+    row, number = jnp.divmod(targets, len(logits))
+    right = jax.vmap(lambda own, *at: own[at], (1, 0, 0))(logits, number, row)
+    return logits, jax.nn.logsumexp(log_z, axis=0), right
 
 
 def _loss_and_gradients(
@@ -62,16 +61,42 @@ def _loss_and_gradients(
     weights: jax.Array,
     options: LossOptions,
 ) -> tuple[tuple[jax.Array, jax.Array], tuple[jax.Array, jax.Array]]:
-    # Taking each chunk's gradient while its logits exist saves computing them a second time.
-    differentiate = jax.value_and_grad(_chunk_loss, argnums=(0, 1), has_aux=True)
+    """A token's loss is log Z + z_loss (log Z)^2, less its state times the rows that it should be.
+
+    Only log Z needs the logits. Its gradient is taken while a chunk's exist.
+    """
+    rounded, smoothing = matrix.astype(states.dtype), options.label_smoothing
+    product = functools.partial(jnp.matmul, preferred_element_type=jnp.float32)
 
     def add_chunk(d_matrix: jax.Array, chunk: list[jax.Array]) -> tuple[jax.Array, tuple]:
-        (loss, nll), (d_states, d_chunk) = differentiate(chunk[0], matrix, *chunk[1:], options)
-        return d_matrix + d_chunk, (loss, nll.sum(), d_states)
+        states, targets, weights = chunk
+        logits, log_z, right = _logits(states, rounded, targets)
+        scale = (weights * (1 + 2 * options.z_loss * log_z))[:, None]
 
+        def add_block(d_matrix: jax.Array, n: jax.Array) -> tuple[jax.Array, jax.Array]:
+            probs = jnp.exp(logits[n] - log_z[:, None]).astype(states.dtype)
+            d_rows = d_matrix[:, n] + product(probs.T, (states * scale).astype(states.dtype))
+            d_matrix = jax.lax.dynamic_update_index_in_dim(d_matrix, d_rows, n, axis=1)
+            return d_matrix, product(probs, blocks.split(rounded)[:, n])
+
+        d_matrix, d_states = blocks.scan(add_block, blocks.split(d_matrix), len(logits))
+        return d_matrix.reshape(matrix.shape), (log_z, right, d_states.sum(axis=0) * scale)
+
+    weighted = states * weights[..., None]
+    all_states = weighted.sum(axis=(0, 1))
+    d_matrix = jnp.broadcast_to(-smoothing / len(matrix) * all_states, matrix.shape)
+    d_matrix = d_matrix.at[targets].add((smoothing - 1) * weighted)
     chunks = [_chunks(x, options.chunk_tokens) for x in (states, targets, weights)]
-    d_matrix, (loss, nll, d_states) = jax.lax.scan(add_chunk, jnp.zeros_like(matrix), chunks)
-    return (loss.sum(), nll.sum()), (_joined(d_states, *targets.shape), d_matrix)
+    d_matrix, found = jax.lax.scan(add_chunk, d_matrix, chunks)
+    log_z, right, d_states = (_joined(x, *targets.shape) for x in found)
+
+    loss = jnp.sum(weights * (log_z + options.z_loss * log_z**2 - (1 - smoothing) * right))
+    d_states -= (1 - smoothing) * weights[..., None] * matrix[targets]
+    if smoothing:
+        mean_row = matrix.mean(axis=0)
+        loss -= smoothing * jnp.sum(all_states * mean_row)
+        d_states -= smoothing * weights[..., None] * mean_row
+    return (loss, jnp.sum(weights * (log_z - right))), (d_states.astype(states.dtype), d_matrix)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(4,))
@@ -118,6 +143,10 @@ def target_nll(model: Transformer, params: Params, batch: Batch) -> jax.Array:  
     states, matrix = model.bind({"params": params})(batch)
     weights = (batch.target_segments > 0).astype(jnp.float32)
     matrix, tokens = _for_the_mesh(model, matrix, CHUNK_TOKENS)
-    chunks = [_chunks(x, tokens) for x in (states, batch.targets, weights)]
-    nll = jax.lax.map(lambda c: _chunk_loss(c[0], matrix, c[1], c[2], LossOptions())[1], chunks)
-    return _joined(nll, *weights.shape)
+
+    def nll(chunk: list[jax.Array]) -> jax.Array:
+        _, log_z, right = _logits(chunk[0], matrix, chunk[1])
+        return log_z - right
+
+    chunks = [_chunks(x, tokens) for x in (states, batch.targets)]
+    return weights * _joined(jax.lax.map(nll, chunks), *weights.shape)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 # Each row maps a singular value s to a*s + b*s**3 + c*s**5. Together they bring everything from
 # about 0.02 to 1 near 1. Muon's usual five steps would cost a small model a fifth of its time.
-_POLYNOMIALS = ((4.0848, -6.8946, 2.9270), (3.7418, -5.5913, 2.3037), (2.8366, -3.0525, 1.2012))
+POLYNOMIALS = ((4.0848, -6.8946, 2.9270), (3.7418, -5.5913, 2.3037), (2.8366, -3.0525, 1.2012))
 _TINY = 1e-20
 
 
@@ -18,7 +18,7 @@ def _total_square(x: jax.Array) -> jax.Array:
 
 def _orthogonalise(x: jax.Array) -> jax.Array:  # [matrices, rows, columns], rows <= columns
     x *= _total_square(x) ** -0.5
-    for step, (a, b, c) in enumerate(_POLYNOMIALS):
+    for step, (a, b, c) in enumerate(POLYNOMIALS):
         gram = x @ x.mT
         squared = gram @ gram
         if step == 0:

@@ -11,6 +11,7 @@ import jax
 import optax
 
 from t2t.errors import require, require_one_of
+from t2t.training.adafactor import adafactor
 from t2t.training.muon import orthogonalise
 
 NAMES = ("muon", "adafactor", "adamw")
@@ -43,11 +44,7 @@ class Optimizer:
     def directions(self) -> optax.GradientTransformation:
         """From gradients to the amounts to subtract at a learning rate of 1."""
         if self.name == "adafactor":
-            return optax.chain(
-                optax.scale_by_factored_rms(),
-                optax.clip_by_block_rms(1.0),
-                optax.scale_by_param_block_rms(_LEAST_RMS),
-            )
+            return adafactor(_LEAST_RMS)
         relative = _scale_by_first_rms()
         adam = optax.scale_by_adam(self.momentum, self.beta2, eps=1e-12)
         muon = optax.chain(

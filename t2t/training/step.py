@@ -63,8 +63,8 @@ def _step(
             (optax.tree.zeros_like(state.params), jnp.zeros(())),
         )
     inputs, targets = jnp.sum(batches.input_segments > 0), jnp.sum(batches.target_segments > 0)
-    gradients = optax.tree.scale(1 / jnp.maximum(targets, 1), gradients)
-    norm = optax.tree.norm(gradients)
+    norm = optax.tree.norm(gradients) / jnp.maximum(targets, 1)
+    # No optimizer here minds the scale, so the gradient stays a sum over the targets, as in T5X.
     directions, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
     params = optax.tree.add_scale(state.params, -knobs.learning_rate, directions)
     updated = optax.tree.where(jnp.isfinite(nll + norm), TrainState(params, optimizer_state), state)

@@ -62,7 +62,10 @@ class Trainer:
         return trace_train_step(step, self.shapes, settings.accumulation, self._rows, self._lengths)
 
     def _compile(self, dropout: float) -> Any:
-        return self.trace(dropout).lower().compile()
+        # This order of operations frees memory sooner. It slows only a small model.
+        frugal = sharding.on_cpu() and parameter_count(self.model.config) > 30e6
+        options = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+        return self.trace(dropout).lower().compile(options if frugal else None)
 
     def require_room(self, dropout: float) -> None:
         """On a CPU the system would kill the process without a word."""

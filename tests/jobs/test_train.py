@@ -114,6 +114,7 @@ def test_the_best_checkpoint_is_kept_and_patience_ends_the_run(
     text = number_files / "text.en"
     data = ["--pairs", f"en:de={text},{text}", "--valid", f"en:de={english},{german}"]
     flags = ["--best-by", "chrf", "--patience", 4, "--validate-every", 3, "--steps", 300]
+    flags += ["--set", "Schedule.warmup_steps=0"]
     run = tmp_path / "run"
     command = ["finetune", *data, *flags, "--init", trained_run, "--out", run]
     result = json.loads(run_cli(*command, "--json"))

@@ -4,6 +4,7 @@ import numpy as np
 import optax
 import pytest
 
+from t2t.models import blocks
 from t2t.models.losses import CHUNK_TOKENS, LossOptions, chunked_loss
 
 
@@ -19,9 +20,11 @@ def _plain_loss(states, matrix, targets, weights, options):
 @pytest.mark.parametrize(
     "options", [LossOptions(0, 0, 1), LossOptions(0.01, 0.1, 8), LossOptions(0.01, 0.1)]
 )
-def test_chunked_loss_and_gradients_equal_plain(options):
+@pytest.mark.parametrize("most_rows", [4, 100])
+def test_chunked_loss_and_gradients_equal_plain(options, most_rows, monkeypatch):
+    monkeypatch.setattr(blocks, "MOST_ROWS", most_rows)
     rng = np.random.default_rng(0)
-    arguments = rng.normal(size=(3, 7, 5)), rng.normal(size=(11, 5)), rng.integers(11, size=(3, 7))
+    arguments = rng.normal(size=(3, 7, 5)), rng.normal(size=(12, 5)), rng.integers(12, size=(3, 7))
     weights = rng.integers(2, size=(3, 7)).astype(np.float32)
 
     def evaluate(loss):

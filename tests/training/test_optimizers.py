@@ -3,6 +3,7 @@ import pytest
 
 from support import random_params, toy_config
 from t2t.batch import Batch
+from t2t.models import blocks
 from t2t.models.losses import LossOptions
 from t2t.models.stack import Execution
 from t2t.models.transformer import Transformer
@@ -17,8 +18,9 @@ def _rms(x):
     return np.sqrt(np.mean(np.square(x)))
 
 
-@pytest.mark.parametrize("shape", [(128, 200), (127, 200), (9,)])
-def test_adafactor_follows_t5xs_formulas(shape):
+@pytest.mark.parametrize("shape", [(128, 200), (128, 128), (200, 128), (127, 200), (9,)])
+def test_adafactor_follows_t5xs_formulas(shape, monkeypatch):
+    monkeypatch.setattr(blocks, "MOST_ROWS", 150)
     rng = np.random.default_rng(0)
     weights = rng.normal(0, 3, shape).astype(np.float32)
     optimizer = Optimizer(name="adafactor").directions()
@@ -27,7 +29,7 @@ def test_adafactor_follows_t5xs_formulas(shape):
         gradient = (rng.normal(size=shape) * (1 + 3 * step)).astype(np.float32)
         decay = 1 - (step + 1) ** -0.8
         squares = estimate = decay * squares + (1 - decay) * (gradient**2 + 1e-30)
-        if shape == (128, 200):
+        if min(shape) >= 128:
             estimate = np.outer(squares.mean(axis=1), squares.mean(axis=0)) / squares.mean()
         update = gradient / np.sqrt(estimate)
         expected = update / max(1, _rms(update)) * _rms(weights)
