@@ -11,6 +11,8 @@ from typing import Any
 from t2t.arguments import make_parser
 from t2t.errors import Interrupted, UserError, require_one_of
 
+_TRAINING = ("Pretrain", "Finetune", "Demo", "Inspect", None)  # None is `t2t run`.
+
 
 def _build_job(given: dict[str, Any]) -> Any:
     from t2t import config  # Only now, so that --help is quick.
@@ -31,13 +33,20 @@ def _build_job(given: dict[str, Any]) -> Any:
 
 
 def _prepare_process() -> None:
-    from t2t.files import cache_folder
-
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     logging.getLogger("absl").setLevel(logging.ERROR)
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+
+
+def _restart_with_huge_pages() -> None:
+    """On a CPU each step asks for its scratch memory anew, which in 4 kB pages takes a sixth of it.
+
+    glibc reads this setting only as a process starts.
+    """
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    if sys.platform == "linux" and "glibc.malloc.hugetlb" not in tunables:
+        os.environ["GLIBC_TUNABLES"] = f"{tunables}:glibc.malloc.hugetlb=1".lstrip(":")
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _keep_libraries_off_stdout() -> None:
@@ -50,6 +59,8 @@ def _keep_libraries_off_stdout() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     parsed = vars(make_parser().parse_args(arguments))
     given = {name: value for name, value in parsed.items() if value is not None or name == "job"}
+    if arguments is None and given["job"] in _TRAINING:
+        _restart_with_huge_pages()
     has_hosts = None
     try:
         _prepare_process()

@@ -9,6 +9,7 @@ from jax.sharding import Mesh
 
 from t2t import hosts, sharding
 from t2t.errors import UserError, require
+from t2t.files import cache_folder
 from t2t.models.config import ModelConfig
 from t2t.models.stack import Execution
 from t2t.models.transformer import parameter_count
@@ -52,6 +53,7 @@ class Devices:
         return dataclasses.replace(self, coordinator=None, hosts=None, host=None)
 
     def make_mesh(self, config: ModelConfig, *, training: bool) -> Mesh:
+        _keep_compiled_code()
         if self.mesh != sharding.AUTOMATIC or jax.device_count() == 1:
             return sharding.make_mesh(self.mesh.replace(sharding.AUTOMATIC, sharding.DATA))
         return sharding.make_mesh(
@@ -72,6 +74,13 @@ class Devices:
             if self.scan_layers is None
             else self.scan_layers,
         )
+
+
+def _keep_compiled_code() -> None:
+    """On disk, unless the user has told JAX where."""
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def _activation_bytes(config: ModelConfig, rows: int, lengths: tuple[int, int]) -> int:

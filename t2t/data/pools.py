@@ -40,15 +40,17 @@ class Windows:
         return math.ceil(self.tokens / self.length)
 
     def get(self, index: int, epoch: int) -> np.ndarray:
-        position, stop = index * self.length, min((index + 1) * self.length, self.tokens)
-        parts = []
-        while position < stop:
-            at = bisect.bisect_right(self._ends, position)
-            shard, _, end = self._stretches[at]
-            start = end - (self._ends[at] - position)
-            parts.append(shard.tokens()[start : min(end, start + stop - position)])
-            position += len(parts[-1])
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        position, count = index * self.length, self.length
+        at = bisect.bisect_right(self._ends, position)
+        shard, _, end = self._stretches[at]
+        left = self._ends[at] - position
+        if count <= left:
+            return shard.tokens()[end - left : end - left + count]
+        parts = [shard.tokens()[end - left : end]]
+        while (missing := count - sum(map(len, parts))) and (at := at + 1) < len(self._ends):
+            shard, start, end = self._stretches[at]
+            parts.append(shard.tokens()[start : min(end, start + missing)])
+        return np.concatenate(parts)
 
 
 class Pairs:

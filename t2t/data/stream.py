@@ -23,6 +23,7 @@ from t2t.vocabulary import Vocabulary
 _LOOKAHEAD = 2
 
 _Place = tuple[int, int]  # A block, and an example's number in it.
+_Drawn = tuple[int, Example, int]  # Its task, the example, and the room that it takes.
 
 
 def _materialise(
@@ -73,42 +74,36 @@ class Stream:
         self._order = Order(list(map(len, self._pools)), [shares[n] for n in self._names], seed)
         self._block = functools.lru_cache(2)(self._make_block)
         self._next: _Place = part[0], 0
-        self._waiting: dict[_Place, tuple[int, Example]] = {}
-        self._waiting_tokens = 0
+        self._waiting: dict[_Place, _Drawn] = {}
         self.drawn = dict.fromkeys(pools, 0)  # Examples of each task in the batches so far.
 
-    def _make_block(self, number: int) -> list[tuple[int, Example]]:
+    def _make_block(self, number: int) -> list[_Drawn]:
         draws, rng = self._order.block(number), np.random.default_rng([self._seed, number, BLOCK])
-        examples = _materialise(self._pools, draws, rng, self._vocabulary)
-        return [(t, cut_to_fit(e, self._shape)) for t, e in zip(draws.tasks, examples, strict=True)]
-
-    def _room_taken(self, example: Example) -> int:
         shape = self._shape
-        if shape.packed:
-            return len(example.inputs) + len(example.targets)
-        return shape.input_length + shape.target_length
-
-    def _admit(self, block: int, number: int) -> None:
-        _, example = self._waiting[block, number] = self._block(block)[number]
-        self._waiting_tokens += self._room_taken(example)
+        examples = _materialise(self._pools, draws, rng, self._vocabulary)
+        examples = [cut_to_fit(example, shape) for example in examples]
+        rooms = [len(a) + len(b) if shape.packed else sum(shape.lengths) for a, b in examples]
+        return list(zip(draws.tasks, examples, rooms, strict=True))
 
     def __iter__(self) -> "Stream":
         return self
 
     def __next__(self) -> Batch:
-        (block, number), wanted = self._next, _LOOKAHEAD * self._shape.tokens
-        while self._waiting_tokens < wanted:
-            if number < len(self._block(block)):
-                self._admit(block, number)
+        (block, number), waiting = self._next, self._waiting
+        missing = _LOOKAHEAD * self._shape.tokens - sum(own[2] for own in waiting.values())
+        drawn = self._block(block)
+        while missing > 0:
+            if number < len(drawn):
+                waiting[block, number] = drawn[number]
+                missing -= drawn[number][2]
                 number += 1
             else:
                 block, number = block + self._part[1], 0
-        self._next, places = (block, number), list(self._waiting)
-        batch, used = fill_batch([example for _, example in self._waiting.values()], self._shape)
+                drawn = self._block(block)
+        self._next, places = (block, number), list(waiting)
+        batch, used = fill_batch([own[1] for own in waiting.values()], self._shape)
         for index in used:
-            task, example = self._waiting.pop(places[index])
-            self._waiting_tokens -= self._room_taken(example)
-            self.drawn[self._names[task]] += 1
+            self.drawn[self._names[waiting.pop(places[index])[0]]] += 1
         return batch
 
     def get_state(self) -> dict[str, Any]:
@@ -118,12 +113,11 @@ class Stream:
     def set_state(self, states: Sequence[Mapping[str, Any]]) -> None:
         """From the states of all the hosts that there were."""
         by_part = {tuple(state["part"]): state for state in states}
-        self._waiting, self._waiting_tokens = {}, 0
+        self._waiting = {}
         if (count := self._part[1]) == len(by_part):
             own = by_part[self._part]
             self._next, self.drawn = (own["next"][0], own["next"][1]), dict(own["drawn"])
-            for place in own["waiting"]:
-                self._admit(*place)
+            self._waiting = {(block, n): self._block(block)[n] for block, n in own["waiting"]}
             return
         unused = 1 + max(state["next"][0] for state in states)
         self._next = unused + self._part[0], 0
