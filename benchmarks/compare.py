@@ -7,12 +7,16 @@ The peers' environment needs t2t, torch, transformers, ctranslate2 and t5, as in
 
 import argparse
 import json
+import math
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
 
 from t2t.console import table
 
@@ -32,7 +36,9 @@ def measured(python, script, *arguments):
     command = [python, HERE / script, *arguments]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
-    return json.loads(done.stdout.splitlines()[-1])
+    found = json.loads(done.stdout.splitlines()[-1])
+    print(script, *arguments, {k: v for k, v in found.items() if k != "outputs"}, file=sys.stderr)
+    return found
 
 
 def spread(rates):
@@ -65,8 +71,8 @@ def batches(options):
 
 
 def translation(options):
-    for beams, lines in ((1, 1000), (4, 300)):
-        work = options.data, options.scratch, beams, lines
+    for beams, lines in ((1, 600), (4, 240)):
+        work = options.data, options.scratch, beams, lines, options.repeats
         ours = measured(sys.executable, "work/translation.py", "t2t", *work)
         for peer in ("transformers", "ctranslate2"):
             theirs = measured(options.peer_python, "work/translation.py", peer, *work)
@@ -76,8 +82,51 @@ def translation(options):
 def step(options):
     for dropout in (0.1, 0.0):
         ours = measured(sys.executable, "work/step.py", "t2t", dropout)
-        theirs = measured(options.peer_python, "work/step.py", "transformers", dropout)
-        yield row(f"Dense step, dropout {dropout}", "steps/min", ours, "transformers", theirs)
+        for peer in ("transformers", "compiled")[: 2 if dropout else 1]:
+            theirs = measured(options.peer_python, "work/step.py", peer, dropout)
+            yield row(f"Dense step, dropout {dropout}", "steps/min", ours, peer, theirs)
+
+
+def mt5(options):
+    theirs = measured(
+        options.peer_python, "work/mt5.py", "transformers", options.data, options.scratch
+    )
+    for tool, work in (("t2t", "mT5-small"), ("trimmed", "mT5-small, trimmed")):
+        ours = measured(sys.executable, "work/mt5.py", tool, options.data, options.scratch)
+        yield row(work, "tokens/s", ours, "transformers", theirs)
+
+
+def seconds_to_reach(score, ladder, sign):
+    """Between t2t's two nearest runs, by the logarithm of time. Past them, the nearest one's."""
+    scores, seconds = zip(*((sign * own["score"], own["seconds"]) for own in ladder), strict=True)
+    if sign * score > max(scores):
+        return math.inf
+    return math.exp(np.interp(sign * score, np.maximum.accumulate(scores), np.log(seconds)))
+
+
+def learning(options, task, budgets, peers):
+    """Each peer trains for a fixed time. How soon does t2t have a model as good?"""
+
+    def run(python, tool, seconds, seed):
+        work = options.data, options.scratch, task, seconds, seed
+        return measured(python, "work/learning.py", tool, *work)
+
+    seeds, sign = range(options.repeats), -1 if task == "spans" else 1
+    ladders = [[run(sys.executable, "t2t", seconds, seed) for seconds in budgets] for seed in seeds]
+    for peer, seconds in peers.items():
+        score = run(options.peer_python, peer, seconds, 0)["score"]
+        ours = {"rates": [3600 / seconds_to_reach(score, own, sign) for own in ladders]}
+        work = f"To a loss of {score:.3f}" if task == "spans" else f"To {score:.1f} BLEU"
+        yield row(work, "runs/h", ours, f"transformers, {peer}", {"rates": [3600 / seconds]})
+
+
+def bleu(options):
+    return learning(options, "de", (20, 35, 60), {"adafactor": 240, "muon": 60})
+
+
+def spans(options):
+    peers = {"adafactor": 120, "scaled_adamw": 120, "muon": 60}
+    return learning(options, "spans", (20, 35, 60), peers)
 
 
 def cold(options):
@@ -103,14 +152,17 @@ def cold(options):
     )
 
 
-ROWS = {own.__name__: own for own in (batches, translation, step, cold)}
+ROWS = {own.__name__: own for own in (bleu, spans, step, mt5, batches, translation, cold)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--peer-python", required=True)
+    parser.add_argument("--repeats", type=int, default=2, help="of the long rows")
     options = parser.parse_intermixed_args()
+    # `t2t` sets this for itself. It speeds torch up too.
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
     with tempfile.TemporaryDirectory() as options.scratch:
         rows = [own for name in options.rows or ROWS for own in ROWS[name](options)]
     print(table(["work", "unit", "t2t", "peer", "", "ratio", ""], rows, text=(1, 3, 6)))

@@ -32,7 +32,7 @@ def with_t2t():
         yield
 
 
-def with_transformers():
+def with_transformers(prepare=lambda model: model):
     import torch
     from transformers import Adafactor, T5Config, T5ForConditionalGeneration
 
@@ -43,17 +43,23 @@ def with_transformers():
     model = T5ForConditionalGeneration(config).train()
     model.lm_head.weight = torch.nn.Parameter(model.shared.weight.detach() * 512**-0.5)
     optimizer = Adafactor(model.parameters(), lr=1e-3, relative_step=False)
+    batch = {"input_ids": torch.tensor(inputs).long(), "labels": torch.tensor(targets).long()}
+    model = prepare(model)
     while True:
-        model(
-            input_ids=torch.tensor(inputs).long(), labels=torch.tensor(targets).long()
-        ).loss.backward()
+        model(**batch, use_cache=False).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
         yield
 
 
+def with_compiled():
+    import torch
+
+    return with_transformers(torch.compile)
+
+
 steps, rates = globals()[f"with_{tool}"](), []
-for _ in range(5):
+for _ in range(7):
     started = time.monotonic()
     next(steps)
     rates.append(60 / (time.monotonic() - started))

@@ -1,4 +1,4 @@
-"""t5-small on lines from all through newstest2014: TOOL DATA SCRATCH BEAMS LINES.
+"""t5-small on lines from all through newstest2014: TOOL DATA SCRATCH BEAMS LINES REPEATS.
 
 Loading is not timed. t2t runs once before, since it keeps what it compiles on disk.
 """
@@ -16,7 +16,7 @@ from t2t.huggingface.hub import find_folder
 from t2t.vocabulary import SentencePieceVocabulary
 
 tool, data, scratch = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
-beams, count = map(int, sys.argv[4:])
+beams, count, repeats = map(int, sys.argv[4:])
 folder = find_folder("google-t5/t5-small")
 vocabulary = SentencePieceVocabulary.load(folder / "spiece.model")
 pairs = list(
@@ -71,8 +71,10 @@ def with_ctranslate2():
 
 
 translate = globals()[f"with_{tool}"]()
-started = time.monotonic()
-outputs = translate()
-rate = count / (time.monotonic() - started)
+rates = []
+for _ in range(repeats):
+    started = time.monotonic()
+    outputs = translate()
+    rates.append(count / (time.monotonic() - started))
 bleu = sacrebleu.corpus_bleu(outputs, [references], tokenize="intl").score
-print(json.dumps({"rates": [rate], "BLEU": round(bleu, 2), "outputs": outputs}))
+print(json.dumps({"rates": rates, "BLEU": round(bleu, 2), "outputs": outputs}))
