@@ -107,12 +107,12 @@ def seconds_to_reach(score, ladder, sign):
 def learning(options, task, budgets, peers):
     """Each peer trains for a fixed time. How soon does t2t have a model as good?"""
 
-    def run(python, tool, seconds, seed):
-        work = options.data, options.scratch, task, seconds, seed
+    def run(python, tool, budget, seed):
+        work = options.data, options.scratch, task, budget, seed
         return measured(python, "work/learning.py", tool, *work)
 
     seeds, sign = range(options.repeats), -1 if task == "spans" else 1
-    ladders = [[run(sys.executable, "t2t", seconds, seed) for seconds in budgets] for seed in seeds]
+    ladders = [[run(sys.executable, "t2t", steps, seed) for steps in budgets] for seed in seeds]
     for peer, seconds in peers.items():
         score = run(options.peer_python, peer, seconds, 0)["score"]
         ours = {"rates": [3600 / seconds_to_reach(score, own, sign) for own in ladders]}
@@ -121,12 +121,17 @@ def learning(options, task, budgets, peers):
 
 
 def bleu(options):
-    return learning(options, "de", (20, 35, 60), {"adafactor": 240, "muon": 60})
+    return learning(options, "de", (400, 800), {"adafactor": 120, "muon": 60})
+
+
+def czech(options):
+    """The recipe was tuned on German."""
+    return learning(options, "cs", (400, 800), {"adafactor": 120})
 
 
 def spans(options):
     peers = {"adafactor": 120, "scaled_adamw": 120, "muon": 60}
-    return learning(options, "spans", (20, 35, 60), peers)
+    return learning(options, "spans", (400, 800), peers)
 
 
 def cold(options):
@@ -152,7 +157,7 @@ def cold(options):
     )
 
 
-ROWS = {own.__name__: own for own in (bleu, spans, step, mt5, batches, translation, cold)}
+ROWS = {own.__name__: own for own in (bleu, czech, spans, step, mt5, batches, translation, cold)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

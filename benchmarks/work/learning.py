@@ -1,8 +1,9 @@
-"""`tiny` from scratch for a fixed time, and its score: TOOL DATA SCRATCH TASK SECONDS SEED [RATE].
+"""`tiny` from scratch and its score: TOOL DATA SCRATCH TASK BUDGET SEED [RATE].
 
 TASK is `spans`, for the held-out loss on mono_docs, or a Multi30k language, for greedy BLEU from
 English. With a RATE, which is for tuning, BLEU is on the validation set and not on test2016.
-All tools get the same vocabulary and tokens. t2t's time is its whole job, compilation included.
+All tools get the same vocabulary and tokens. BUDGET is seconds for a peer and steps for t2t, whose
+time is its whole job, compilation included, less validation.
 """
 
 import json
@@ -19,9 +20,12 @@ import t2t
 from t2t import files
 from t2t.data.stream import first_examples, validation_batches
 from t2t.jobs.setup import Setup
+from t2t.jobs.validation import Validation
 
 tool, data, scratch, task = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4]
-seconds, seed, *given_rate = float(sys.argv[5]), int(sys.argv[6]), *map(float, sys.argv[7:])
+budget, seed, *given_rate = float(sys.argv[5]), int(sys.argv[6]), *map(float, sys.argv[7:])
+# From runs of 30 to 40 s at two rates each, on validation data. A longer run wants a little less.
+RATES = {"adafactor": 0.04 if task == "spans" else 0.035, "scaled_adamw": 0.03, "muon": 0.02}
 jax.config.update("jax_enable_compilation_cache", False)
 
 
@@ -47,8 +51,16 @@ def bleu(folder):
 
 
 def with_t2t(setup):
-    started = time.monotonic()
-    own = job(minutes=seconds / 60, validate_every=10**6)
+    started, validate = time.monotonic(), Validation.__call__
+
+    def untimed(*arguments):
+        nonlocal started
+        before, scores = time.monotonic(), validate(*arguments)
+        started += time.monotonic() - before
+        return scores
+
+    Validation.__call__ = untimed
+    own = job(steps=int(budget), validate_every=10**6)
     if given_rate:
         own = own.changed(optimizer=t2t.Optimizer(learning_rate=given_rate[0]))
     result = own.run()
@@ -78,11 +90,11 @@ def with_transformers(setup):
     else:
         examples = first_examples(tasks[0].train, len(tasks[0].train), vocabulary)
         batches = peer.grouped(examples, setup.shape.tokens)
-    step, [rate] = getattr(peer, tool)(model.train()), given_rate or [0.02]
+    step, [rate] = getattr(peer, tool)(model.train()), given_rate or [RATES[tool]]
     schedule = peer.cosine if tool == "scaled_adamw" else peer.linear
 
     started, steps = time.monotonic(), 0
-    while (done := (time.monotonic() - started) / seconds) < 1:
+    while (done := (time.monotonic() - started) / budget) < 1:
         steps += 1
         peer.loss_of(model, *next(batches), label_smoothing=0.1 * (task != "spans")).backward()
         step(rate * schedule(done))
@@ -96,9 +108,9 @@ def with_transformers(setup):
         return total / sum(int((targets > 0).sum()) for _, targets in held)
 
     if task == "spans":
-        return seconds, steps, statistics.mean(map(held_out_loss, tasks))
+        return budget, steps, statistics.mean(map(held_out_loss, tasks))
     model.save_pretrained(folder)
-    return seconds, steps, bleu(folder)
+    return budget, steps, bleu(folder)
 
 
 first = job()
