@@ -12,7 +12,8 @@ import jax
 
 from t2t import config, sharding
 from t2t.models.stack import Execution
-from t2t.models.transformer import Transformer, parameter_count
+from t2t.models.transformer import Transformer
+from t2t.models.weights import parameter_count
 from t2t.training.trainer import Trainer, memory_of
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -13,7 +13,14 @@ _MODULES = {
     "corpus.rules": ["DropPage", "Rewrite"],
     "corpus.settings": ["Rules"],
     "data.mixing": ["Mixing"],
-    "data.objectives": ["SpanCorruption"],
+    "data.objectives.bart": ["Bart"],
+    "data.objectives.base": ["Objective"],
+    "data.objectives.entities": ["EntityMasking", "EntityReplacement", "SalientSpans"],
+    "data.objectives.masking": ["Bert", "Mass", "TranslationLM", "WordSpans"],
+    "data.objectives.plain": ["Deshuffle", "DropTokens", "Iid", "LanguageModel", "PrefixLM"],
+    "data.objectives.spans": ["SpanCorruption"],
+    "data.objectives.ul2": ["Ul2"],
+    "data.taggers": ["SurfaceTagger", "Tagger"],
     "data.vocabulary_training": ["VocabularySettings"],
     "decoding.settings": ["Decoding"],
     "devices": ["Devices"],
@@ -29,6 +36,7 @@ _MODULES = {
     "jobs.report": ["Report"],
     "jobs.score": ["Score"],
     "jobs.selection": ["Data"],
+    "jobs.study": ["Study"],
     "jobs.train": ["Finetune", "Pretrain"],
     "jobs.trim": ["Trim"],
     "jobs.vocab": ["TrainVocabulary"],
@@ -37,6 +45,7 @@ _MODULES = {
     "training.optimizers": ["Optimizer"],
     "training.schedules": ["Schedule"],
     "training.settings": ["Training"],
+    "training.tuning": ["Tuning"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

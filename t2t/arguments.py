@@ -99,7 +99,11 @@ def _training(parser: Parser) -> None:
     _switch(group, "--extend-vocab", "VocabularySettings.extend", help)
     help = "validation data; else some is held out"
     _flag(group, "--valid", "Data.valid", "en:de=SRC,TGT", help, action="append")
-    _flag(group, "--objective", "objective", "NAME", "for the corpus: span_corruption")
+    _flag(
+        group, "--objective", "objective", "NAME", "for the corpus: span_corruption, bert, lm, ..."
+    )
+    help = "with --init: all, gradual, adapters or lora"
+    _flag(group, "--tuning", "Tuning.method", "METHOD", help)
     help = "of the mixture: 1 is proportional; the default is 3.33"
     _flag(group, "--temperature", "Mixing.temperature", "T", help, type=float)
     _flag(group, "--seed", "Training.seed", "N", "for weights, data order and noise", type=int)
@@ -188,6 +192,7 @@ def _evaluate(parser: Parser) -> None:
     _flag(parser, "--split", "JOB.split", "S", "of registered tasks: validation, or else test")
     _flag(parser, "--limit", "JOB.limit", "N", "score only the first N examples", type=int)
     _flag(parser, "--against", "JOB.against", "MODEL", "compare with this model")
+    _flag(parser, "--objective", "objective", "NAME", "for a corpus; by default the run's own")
     _metrics(parser, "beside each task's own, such as perplexity")
     _flag(parser, "--out", "JOB.out", "DIR", "for predictions and scores")
     _hosts(parser, mesh=False)

@@ -15,10 +15,15 @@ class Batch(NamedTuple):
         inputs   [7, 8, 1, 9, 1, 0]    input_segments   [1, 1, 1, 2, 2, 0]
         targets  [5, 1, 6, 1]          target_segments  [1, 1, 2, 2]
 
-    No positions are needed: the model only sees the distance between two tokens.
+    Positions follow from the segments.
     """
 
     inputs: Any  # [rows, input length]
     input_segments: Any
     targets: Any  # [rows, target length]
     target_segments: Any
+
+    @property
+    def is_asked(self) -> Any:
+        """Which targets count. For an encoder alone, an example has padding among its own."""
+        return self.targets != PAD_ID

@@ -8,8 +8,7 @@ import os
 import re
 import sys
 import types
-import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ import gin
 import t2t
 from t2t import files
 from t2t.errors import UserError, require, require_one_of
-from t2t.gin_text import HEADER, literal
+from t2t.gin_text import HEADER, has_type, literal
 
 _BUILT_IN = Path(str(resources.files("t2t.gin_configs")))
 # Only files. gin's look-up in packages logs an error for every folder that it tries in vain.
@@ -67,17 +66,6 @@ def _parse_file(name: str) -> None:
     _parse("\n".join(files.read_lines(path)) + "\n", str(path))
 
 
-def _has_type(value: Any, hint: Any) -> bool:
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin is types.UnionType:
-        return any(_has_type(value, argument) for argument in arguments)
-    if origin is Sequence:
-        return isinstance(value, list | tuple) and all(_has_type(v, arguments[0]) for v in value)
-    if hint in (int, float, bool, str, type(None)):
-        return type(value) is hint or (hint is float and type(value) is int)
-    return callable(value) or dataclasses.is_dataclass(value)
-
-
 def _bindings_of(configurable: Any) -> dict[str, Any]:
     try:
         gin.get_configurable(configurable)
@@ -108,11 +96,12 @@ def _build(kind: Any) -> Any:
         name = f"{kind.__name__}.{field.name}"
         if field.name in values:
             value, expected = values[field.name], getattr(field.type, "__name__", field.type)
-            require(_has_type(value, field.type), f"{name} takes {expected}, but got {value!r}.")
+            require(has_type(value, field.type), f"{name} takes {expected}, but got {value!r}.")
         elif dataclasses.is_dataclass(field.default_factory):
             values[field.name] = _build(field.default_factory)
         else:
-            require(field.default is not dataclasses.MISSING, f"{name} is not set.")
+            is_unset = field.default is field.default_factory is dataclasses.MISSING
+            require(not is_unset, f"{name} is not set.")
     built = kind(**values)
     functions = {name: own for name, own in vars(built).items() if _holds_functions(own)}
     return dataclasses.replace(built, **{name: _bound(own) for name, own in functions.items()})

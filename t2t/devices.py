@@ -12,7 +12,7 @@ from t2t.errors import UserError, require
 from t2t.files import cache_folder
 from t2t.models.config import ModelConfig
 from t2t.models.stack import Execution
-from t2t.models.transformer import parameter_count
+from t2t.models.weights import parameter_count
 
 TRAINING_ADVICE = (
     "Raise Training.accumulation or set Devices.remat=True, which a resumed run also allows. Or "
@@ -63,7 +63,7 @@ class Devices:
     def for_training(self, config: ModelConfig, rows: int, lengths: tuple[int, int]) -> Execution:
         """`rows` are those computed at once, over all devices."""
         mesh = self.make_mesh(config, training=True)
-        is_deep = config.encoder_layers + config.decoder_layers > 24
+        is_deep = sum(config.stacks.values()) > 24
         is_tight = (
             _activation_bytes(config, rows, lengths) / mesh.size > sharding.device_memory() / 3
         )
@@ -87,10 +87,14 @@ def _activation_bytes(config: ModelConfig, rows: int, lengths: tuple[int, int]) 
     """Roughly, what the gradient keeps if nothing is recomputed."""
     inputs, targets = lengths
     widths = 6 * config.d_model + 4 * config.d_ff + 4 * config.heads * config.d_kv
+    if "encoder" not in config.stacks:
+        inputs, targets = 0, inputs + targets
     encoder = inputs * (widths + 2 * config.heads * inputs)
     decoder = targets * (widths + 2 * config.heads * (inputs + targets))
     size = 2 if config.dtype == "bfloat16" else 4
-    return size * rows * (config.encoder_layers * encoder + config.decoder_layers * decoder)
+    return (
+        size * rows * (config.encoder_layers * encoder + config.stacks.get("decoder", 0) * decoder)
+    )
 
 
 @contextlib.contextmanager

@@ -16,6 +16,8 @@ from t2t.errors import require
 from t2t.inference import Model
 from t2t.metrics.answers import Answers, Case, Likelihood, Score
 
+_MOST_LABELS = 100
+
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
@@ -33,7 +35,7 @@ def _likelihood(model: Model, inputs: Sequence[list[int]], targets: list[list[in
     texts = (vocabulary.decode([i for i in ids if i < first_sentinel]) for ids in targets)
     return Likelihood(
         -np.array(model.runner.score(inputs, targets)),
-        np.array(list(map(len, targets))),
+        np.array(list(map(np.count_nonzero, targets))),
         np.array([len(text.encode()) for text in texts]),
     )
 
@@ -49,6 +51,14 @@ def _choose_contexts(model: Model, cases: Sequence[Case]) -> list[str]:
 
 
 def _answer(model: Model, task: TextTask, cases: Sequence[Case], **options: Any) -> list[str]:
+    if "decoder" not in model.info.config.stacks:
+        labels = task.labels or sorted({own for case in cases for own in case.references})
+        require(
+            0 < len(labels) <= _MOST_LABELS and not cases[0].options,
+            f"An encoder-only model chooses among up to {_MOST_LABELS} labels, which {task.name} "
+            "does not have.",
+        )
+        return model.choose([case.input for case in cases], [labels] * len(cases))
     if cases[0].options:
         return _choose_contexts(model, cases)
     if task.labels and not options.get("max_length"):
@@ -90,11 +100,14 @@ def _evaluate_text(
     """How well the model restores windows of the text, with the same noise each time."""
     vocabulary, rng = model.vocabulary, np.random.default_rng(0)
     wanted = usual_input_length(model.info.config.d_model, vocabulary)
+    if "decoder" not in model.info.config.stacks:
+        objective = objective.for_an_encoder()
     length, _ = objective.window_lengths(wanted, vocabulary)
     tokens = itertools.chain.from_iterable(map(vocabulary.encode, documents))
     windows = itertools.islice(iter(lambda: list(itertools.islice(tokens, length)), []), limit)
-    made = [objective({"tokens": np.array([window])}, rng, vocabulary) for window in windows]
-    inputs, targets = ([own[side][0].tolist() for own in made] for side in ("inputs", "targets"))
+    made = [objective.of_window(window, rng, vocabulary) for window in windows]
+    made = [own for own in made if own[1].any()]
+    inputs, targets = ([own[side].tolist() for own in made] for side in range(2))
     decode = vocabulary.decode
     cases = [Case(decode(a), [decode(b)]) for a, b in zip(inputs, targets, strict=True)]
     answers = Answers(cases, [""] * len(cases), likelihood=_likelihood(model, inputs, targets))

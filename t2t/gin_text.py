@@ -1,9 +1,11 @@
-"""Writes a job as the gin file that runs it again."""
+"""Writes a job as the gin file that runs it again, and checks the values that gin gives."""
 
 import dataclasses
 import math
 import os
-from collections.abc import Iterator
+import types
+import typing
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 HEADER = "from __gin__ import dynamic_registration\nimport t2t\n"
@@ -18,6 +20,19 @@ def literal(value: Any) -> str:
     if dataclasses.is_dataclass(value):
         return f"@{_selector(type(value))}()"
     return "1e999" if value == math.inf else repr(value)
+
+
+def has_type(value: Any, hint: Any) -> bool:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is types.UnionType:
+        return any(has_type(value, argument) for argument in arguments)
+    if origin is Sequence:
+        return isinstance(value, list | tuple) and all(has_type(v, arguments[0]) for v in value)
+    if origin is Mapping:
+        return isinstance(value, dict) and all(has_type(key, arguments[0]) for key in value)
+    if hint in (int, float, bool, str, type(None)):
+        return type(value) is hint or (hint is float and type(value) is int)
+    return callable(value) or dataclasses.is_dataclass(value)
 
 
 def _selector(kind: type) -> str:

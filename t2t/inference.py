@@ -13,8 +13,9 @@ from t2t.decoding.runner import Runner
 from t2t.decoding.settings import Decoding
 from t2t.errors import UserError, require
 from t2t.languages import language_tag, translation_prefix
+from t2t.models.architectures import network
 from t2t.models.stack import Execution
-from t2t.models.transformer import Transformer
+from t2t.models.weights import unfolded
 from t2t.sentences import Sentence, join_sentences, split_sentences
 from t2t.sharding import make_mesh
 from t2t.stored_model import StoredModel
@@ -66,8 +67,9 @@ class Model:
         self.info = stored.info
         self.step = stored.step
         self.vocabulary = stored.info.vocabulary
-        network = Transformer(stored.info.config, Execution(mesh or make_mesh()))
-        self.runner = Runner(network, stored.params, self.vocabulary)
+        config, params = unfolded(stored.info.config, stored.params)
+        model = network(config, Execution(mesh or make_mesh()))
+        self.runner = Runner(model, params, self.vocabulary)
 
     def generate(self, texts: Iterable[str], **options: Any) -> list[str]:
         """An output for each text. `<extra_id_N>` in a text is a blank for the model to fill."""

@@ -15,7 +15,7 @@ from t2t.devices import Devices
 from t2t.errors import require, require_one_of
 from t2t.inference import Model
 from t2t.models.config import ModelConfig, check_dtype
-from t2t.models.transformer import param_shapes
+from t2t.models.weights import param_shapes
 from t2t.run_folder import RunFolder
 from t2t.stored_model import StoredModel
 from t2t.training.checkpoints import Checkpoints

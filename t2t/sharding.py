@@ -107,7 +107,7 @@ def weight_shardings(shapes: _Tree, mesh: Mesh) -> _Tree:
         names = [getattr(step, "key", None) for step in path[-2:]]
         if array.ndim != 2 or "table" in names:
             return replicated(mesh)
-        widens = names[-1] == "kernel" and names[0] not in ("output", "down")
+        widens = str(names[-1]).startswith("kernel") and names[0] not in ("output", "down")
         return _fitted(mesh, array.shape, (FSDP, TENSOR) if widens else (TENSOR, FSDP))
 
     return jax.tree.map_with_path(place, shapes)

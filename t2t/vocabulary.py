@@ -40,8 +40,27 @@ class Vocabulary(abc.ABC):
     @abc.abstractmethod
     def _decode(self, ids: list[int], *, at_start: bool) -> str: ...
 
+    @abc.abstractmethod
+    def _piece(self, token: int) -> bytes:
+        """The UTF-8 that a token stands for."""
+
     def _text_before_blank(self, text: str) -> str:
         return text
+
+    @functools.cached_property
+    def _pieces(self) -> list[bytes]:
+        ordinary = range(UNK_ID + 1, self.first_sentinel)
+        return [self._piece(token) if token in ordinary else b"?" for token in range(self.size)]
+
+    @functools.cached_property
+    def piece_sizes(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each id: how many characters begin in it, and whether its first byte begins one."""
+        begins = [[byte >> 6 != 2 for byte in piece] for piece in self._pieces]
+        return np.array(list(map(sum, begins))), np.array([own[0] for own in begins])
+
+    def written(self, ids: Sequence[int]) -> str:
+        """The pieces end to end, so that unlike in `decode` each character has its token."""
+        return b"".join(map(self._pieces.__getitem__, ids)).decode(errors="ignore")
 
     @property
     def embedding_rows(self) -> int:
@@ -108,6 +127,9 @@ class ByteVocabulary(Vocabulary):
     def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
         return [[byte + 3 for byte in text.encode()] for text in texts]
 
+    def _piece(self, token: int) -> bytes:
+        return bytes([token - 3])
+
     def _encode_after_blank(self, text: str) -> list[int]:
         return self.encode(text)
 
@@ -173,6 +195,12 @@ class SentencePieceVocabulary(Vocabulary):
 
     def encode(self, text: str) -> list[int]:
         return self._processor.encode(text)
+
+    def _piece(self, token: int) -> bytes:
+        piece = self._processor.id_to_piece(token)
+        if self._processor.is_byte(token):
+            return bytes.fromhex(piece[3:5])
+        return piece.replace("▁", " ").encode()
 
     def _text_before_blank(self, text: str) -> str:
         # A piece carries the space before it, so that space belongs to the blank.

@@ -17,7 +17,8 @@ from t2t.cli import main
 from t2t.data.sources import Generated
 from t2t.data.tasks import TextTask
 from t2t.models.config import ModelConfig
-from t2t.models.transformer import Transformer, output_logits, param_shapes
+from t2t.models.transformer import Transformer, output_logits
+from t2t.models.weights import param_shapes
 from t2t.stored_model import ModelInfo, StoredModel
 from t2t.vocabulary import ByteVocabulary
 

@@ -10,7 +10,7 @@ from t2t import console
 from t2t.arguments import make_parser
 from t2t.config import build_job, model_file
 from t2t.gin_text import HEADER, bindings, gin_text, literal
-from t2t.models.transformer import param_shapes
+from t2t.models.weights import param_shapes
 
 
 def _model(size):

@@ -3,7 +3,7 @@
 A shard is a folder. For each column it has `N.tokens`, all records end to end, and `N.offsets`,
 int64, where each record starts. `keys` holds two uint64 hashes for each record, by which text is
 held out. `sample.json` has a little of the raw text, and `manifest.json` the format version, the
-token type, counts and a digest.
+token type, counts and a digest. For an objective that needs tags, they are a second column.
 """
 
 import contextlib
@@ -17,12 +17,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 import xxhash
 
 from t2t import files, storage
 from t2t.batch import EOS_ID, UNK_ID
 from t2t.console import progress
-from t2t.data.sources import Record, Source
+from t2t.data.sources import Documents, Record, Source
 from t2t.data.tasks import TextTask
 from t2t.errors import UserError
 from t2t.vocabulary import Vocabulary
@@ -52,6 +53,7 @@ class Shard:
     def __init__(self, folder: Path) -> None:
         manifest = files.read_json(folder / _MANIFEST, format_version=CACHE_FORMAT_VERSION)
         self._folder = str(folder)
+        self._token_files = [f"{folder}/{column}.tokens" for column in range(2)]
         self._dtype: str = manifest["dtype"]
         self.records: int = manifest["records"]
         # For each column: unknown tokens, and records that have any.
@@ -61,7 +63,7 @@ class Shard:
         self.sizes: dict[str, int] = manifest["sizes"]  # Of its files.
 
     def tokens(self, column: int = 0) -> np.ndarray:
-        return _mapped(f"{self._folder}/{column}.tokens", self._dtype)
+        return _mapped(self._token_files[column], self._dtype)
 
     def offsets(self, column: int = 0) -> np.ndarray:  # [records + 1]
         return _mapped(f"{self._folder}/{column}.offsets", "<i8")
@@ -174,6 +176,10 @@ def tokenise(task: TextTask, records: Sequence[Record], vocabulary: Vocabulary) 
         columns.append(vocabulary.encode_all([record[1] for record in records]))
         for ids in itertools.chain(*columns):
             ids.append(EOS_ID)
+    elif tagging := task.objective.tagging:
+        notes = [(text, orjson.loads(rest[0])) if rest else None for text, *rest in records]
+        both = zip(columns[0], notes, strict=True)
+        columns.append([tagging(ids, vocabulary, task.language, own).tolist() for ids, own in both])
     # A translation's target is a sentence that another task may have as its input. Other targets,
     # such as labels, do not identify an example.
     other = -1 if task.direction else 0
@@ -210,8 +216,11 @@ def _copy_shard(source: Path, target: Path) -> None:
 
 
 def _shard(task: TextTask, source: Source, vocabulary: Vocabulary, shared: Path | None) -> Shard:
-    columns = 1 if task.objective else 2
-    preprocessing = task.prefix, columns, bool(task.direction)
+    tagging = task.objective and task.objective.tagging
+    columns = 1 if task.objective and not tagging else 2
+    preprocessing: tuple = task.prefix, columns, bool(task.direction)
+    if tagging:
+        preprocessing += tagging, type(tagging.tagger).__module__, task.language
     identity = repr(
         (CACHE_FORMAT_VERSION, source.fingerprint(), preprocessing, vocabulary.fingerprint)
     )
@@ -221,7 +230,12 @@ def _shard(task: TextTask, source: Source, vocabulary: Vocabulary, shared: Path 
         with _building(folder) as building:
             _copy_shard(shared / folder.name, building)
     if not (shard := _whole_shard(folder)):
-        records = progress(source, desc=f"Tokenising {task.name}", unit=" texts")
+        read: Iterable[Record] = source
+        if tagging and tagging.tagger and isinstance(source, Documents):
+            read = source.read(entities=True)
+        elif tagging:
+            read = (record[:1] for record in source)
+        records = progress(read, desc=f"Tokenising {task.name}", unit=" texts")
         chunks = (tokenise(task, chunk, vocabulary) for chunk in in_text_chunks(records))
         shard = write_shard(folder, chunks, columns, vocabulary.size, str(source))
     if shared and not is_shared:

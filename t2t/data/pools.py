@@ -39,17 +39,18 @@ class Windows:
     def __len__(self) -> int:
         return math.ceil(self.tokens / self.length)
 
-    def get(self, index: int, epoch: int) -> np.ndarray:
+    def get(self, index: int, epoch: int, column: int = 0) -> np.ndarray:
+        """Column 1 is the tags, if the objective has any."""
         position, count = index * self.length, self.length
         at = bisect.bisect_right(self._ends, position)
         shard, _, end = self._stretches[at]
         left = self._ends[at] - position
         if count <= left:
-            return shard.tokens()[end - left : end - left + count]
-        parts = [shard.tokens()[end - left : end]]
+            return shard.tokens(column)[end - left : end - left + count]
+        parts = [shard.tokens(column)[end - left : end]]
         while (missing := count - sum(map(len, parts))) and (at := at + 1) < len(self._ends):
             shard, start, end = self._stretches[at]
-            parts.append(shard.tokens()[start : min(end, start + missing)])
+            parts.append(shard.tokens(column)[start : min(end, start + missing)])
         return np.concatenate(parts)
 
 
@@ -83,6 +84,19 @@ class Pairs:
     def lengths(self, column: int) -> np.ndarray:
         lengths = (np.diff(shard.offsets(column)) for shard in self.shards)
         return np.concatenate([np.empty(0, int), *lengths])[self._rows]
+
+
+class Joined:
+    """Pairs as texts for an objective: each input, with its end token, and then its target."""
+
+    def __init__(self, pairs: Pairs, objective: Objective) -> None:
+        self._pairs, self.objective = pairs, objective
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def get(self, index: int, epoch: int) -> np.ndarray:
+        return np.concatenate(self._pairs.get(index, epoch))[:-1]
 
 
 class Draws:
@@ -139,4 +153,4 @@ class Redrawn:
         return pairs.get((within * len(self) + index) % len(pairs), 0)
 
 
-Pool = Windows | Pairs | Redrawn
+Pool = Windows | Pairs | Joined | Redrawn

@@ -9,7 +9,7 @@ import numpy as np
 
 from t2t.data import holdout
 from t2t.data.cache import Shard, SharedCache, cached_shards
-from t2t.data.pools import Draws, Pairs, Pool, Redrawn, Windows
+from t2t.data.pools import Draws, Joined, Pairs, Pool, Redrawn, Windows
 from t2t.data.tasks import TRAIN, VALIDATION, Task, TextTask
 from t2t.errors import require
 from t2t.vocabulary import Vocabulary
@@ -21,7 +21,7 @@ MAX_VALIDATION_EXAMPLES = 2000
 class PreparedTask:
     name: str
     train: Pool
-    validation: Pairs | Windows
+    validation: Pairs | Joined | Windows
     # Each training example's tokens, or for windows the one length that all but the last share.
     input_lengths: np.ndarray
     target_lengths: np.ndarray
@@ -89,11 +89,12 @@ def prepare(
         assert task.objective is not None
         own = shards(task, TRAIN)
         length, targets = task.objective.window_lengths(window_inputs, vocabulary)
+        require(length > 0, f"Inputs of {window_inputs} tokens are too short for the objective.")
         stretches = holdout.remaining_stretches(own, held_documents, sentences)
         train = Windows(stretches, length, task.objective)
         validation = Windows(list(documents[task].values()), length, task.objective)
         withheld = round((sum(len(shard.tokens()) for shard in own) - train.tokens) / length)
-        lengths = np.array([window_inputs]), np.array([targets])
+        lengths = np.array([task.objective.longest_input(window_inputs)]), np.array([targets])
         return PreparedTask(task.name, train, validation, *lengths, own, withheld)
 
     def prepare_pairs(task: Task) -> PreparedTask:
@@ -101,16 +102,22 @@ def prepare(
         kept = everything.without(held_keys)
         validation = chosen[task] if task in chosen else Pairs(shards(task, VALIDATION))
         by_hash = np.argsort(validation.keys()[:, 0], kind="stable")
+        validation = validation.select(by_hash[:MAX_VALIDATION_EXAMPLES])
+        withheld = len(everything) - len(kept)
+        if isinstance(task, TextTask) and (objective := task.joined_for):
+            both, pools = kept.lengths(0) + kept.lengths(1), (kept, validation)
+            train, held = (Joined(own, objective) for own in pools)
+            return PreparedTask(task.name, train, held, both, both, everything.shards, withheld)
         return PreparedTask(
             task.name,
             kept
             if isinstance(task, TextTask) or TRAIN not in task.splits
             else Redrawn(draws[task.name, TRAIN], kept, held_keys),
-            validation.select(by_hash[:MAX_VALIDATION_EXAMPLES]),
+            validation,
             kept.lengths(0),
             kept.lengths(1),
             everything.shards,
-            len(everything) - len(kept),
+            withheld,
         )
 
     prepared = [prepare_corpus(t) if t in corpora else prepare_pairs(t) for t in tasks]  # type: ignore[arg-type]

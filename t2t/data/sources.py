@@ -39,10 +39,15 @@ class Documents:
     reading: Reading = Reading()
 
     def __iter__(self) -> Iterator[Record]:
+        return self.read(entities=False)
+
+    def read(self, *, entities: bool) -> Iterator[Record]:
+        """With `entities`, a document that is annotated has its mentions after it, as JSON."""
         if files.file_format(self.path) == "txt":
             lines = files.read_lines(self.path, self.reading.encoding)
             return ((line,) for line in lines if line.strip())
-        return read_table(self.path, Wanted(1, tuple(filter(None, [self.language])), self.reading))
+        languages = tuple(filter(None, [self.language]))
+        return read_table(self.path, Wanted(1, languages, self.reading, entities))
 
     def __str__(self) -> str:
         return self.path.name

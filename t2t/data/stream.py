@@ -16,7 +16,7 @@ from t2t.batch import Batch
 from t2t.console import log
 from t2t.data.order import BLOCK, Draws, Order
 from t2t.data.packing import BatchShape, Example, cut_to_fit, fill_batch, pack_all
-from t2t.data.pools import Pool, Windows
+from t2t.data.pools import Joined, Pool, Windows
 from t2t.vocabulary import Vocabulary
 
 # How many batches' worth of examples the packer may choose from.
@@ -30,8 +30,8 @@ def _materialise(
     pools: Sequence[Pool], draws: Draws, rng: np.random.Generator, vocabulary: Vocabulary
 ) -> list[Example]:
     """Objectives run on all the windows of one length at once."""
-    found: list[Any] = [pools[task].get(*own) for task, *own in zip(*draws, strict=True)]
-    objectives = [pool.objective if isinstance(pool, Windows) else None for pool in pools]
+    found: list[Any] = [pools[task].get(n, epoch) for task, n, epoch in zip(*draws, strict=True)]
+    objectives = [pool.objective if isinstance(pool, Windows | Joined) else None for pool in pools]
     kinds = [objectives.index(objective) for objective in objectives]
     alike = collections.defaultdict(list)
     for place, task in enumerate(draws.tasks):
@@ -39,9 +39,15 @@ def _materialise(
             alike[kinds[task], len(found[place])].append(place)
     for (kind, _), places in alike.items():
         objective: Any = objectives[kind]
-        made = objective({"tokens": np.array([found[p] for p in places])}, rng, vocabulary)
-        for place, inputs, targets in zip(places, made["inputs"], made["targets"], strict=True):
-            found[place] = Example(inputs, targets)
+        features = {"tokens": np.array([found[p] for p in places])}
+        if objective.tagging:
+            owners: list[Any] = [(pools[draws.tasks[p]], draws.examples[p]) for p in places]
+            features["tags"] = np.array([pool.get(index, 0, column=1) for pool, index in owners])
+        made = objective(features, rng, vocabulary)
+        for place, example in zip(
+            places, map(Example, made["inputs"], made["targets"]), strict=True
+        ):
+            found[place] = example
     return found
 
 
@@ -81,9 +87,15 @@ class Stream:
         draws, rng = self._order.block(number), np.random.default_rng([self._seed, number, BLOCK])
         shape = self._shape
         examples = _materialise(self._pools, draws, rng, self._vocabulary)
-        examples = [cut_to_fit(example, shape) for example in examples]
-        rooms = [len(a) + len(b) if shape.packed else sum(shape.lengths) for a, b in examples]
-        return list(zip(draws.tasks, examples, rooms, strict=True))
+        sizes = (
+            np.array([list(map(len, side)) for side in zip(*examples, strict=True)])
+            .reshape(2, -1)
+            .T
+        )
+        for place in np.flatnonzero((sizes > shape.lengths).any(axis=1)):
+            examples[place] = cut_to_fit(examples[place], shape)
+        rooms = np.where(shape.packed, np.minimum(sizes, shape.lengths), shape.lengths).sum(axis=1)
+        return list(zip(draws.tasks, examples, rooms.tolist(), strict=True))
 
     def __iter__(self) -> "Stream":
         return self

@@ -32,6 +32,7 @@ class TextTask:
     direction: Direction | None = None  # For translation.
     language: str | None = None  # Of the targets.
     objective: Objective | None = None
+    joined_for: Objective | None = None  # One that gets each pair as a single text.
     metrics: Metrics = DEFAULT_METRICS
     labels: Sequence[str] = ()  # All possible targets, for classification.
     # A benchmark says where its splits come from, and has none until it is `located`.

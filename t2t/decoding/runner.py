@@ -16,6 +16,7 @@ from t2t.decoding.search import Limits
 from t2t.decoding.settings import Decoding
 from t2t.decoding.slots import Hypothesis, Request, Shape, Slots
 from t2t.devices import DECODING_ADVICE, explaining_failures
+from t2t.errors import require
 from t2t.models.losses import target_nll
 from t2t.models.transformer import Params, Transformer
 from t2t.vocabulary import Vocabulary
@@ -33,7 +34,9 @@ def output_limit(input_length: int, settings: Decoding) -> int:
 
 @functools.partial(jax.jit, static_argnames="model")
 def _score(params: Params, inputs: jax.Array, targets: jax.Array, model: Transformer) -> jax.Array:
-    batch = Batch(inputs, inputs != PAD_ID, targets, targets != PAD_ID)
+    # An encoder alone has padding among its targets, so they reach to the last token.
+    reaches = jax.lax.cummax(targets, axis=1, reverse=True) != PAD_ID
+    batch = Batch(inputs, inputs != PAD_ID, targets, reaches)
     return sharding.constrain(-target_nll(model, params, batch).sum(axis=1), model.execution.mesh)
 
 
@@ -68,6 +71,10 @@ class Runner:
         self, inputs: Sequence[list[int]], settings: Decoding, identities: Sequence[Sequence[int]]
     ) -> list[list[Hypothesis]]:
         """The best outputs for each input. An input's `identity` seeds its samples."""
+        require(
+            "decoder" in self._model.config.stacks,
+            "An encoder-only model writes no text. Use `t2t evaluate`, or in Python `choose`.",
+        )
         if settings.sample and settings.n_best > 1:
             copies = range(settings.n_best)
             drawn = self.decode(

@@ -17,7 +17,7 @@ from t2t.decoding.search import Limits, Search, run_search, start_search
 from t2t.decoding.settings import Decoding
 from t2t.decoding.single import advance_single
 from t2t.errors import require
-from t2t.models.stack import Source
+from t2t.models.attention import Source
 from t2t.models.transformer import DecodingCache, Params, Transformer, empty_cache
 
 _State = tuple[Search, DecodingCache]

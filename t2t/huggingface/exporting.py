@@ -10,17 +10,20 @@ from t2t import files
 from t2t.huggingface.importing import EXPORT_FORMAT_VERSION
 from t2t.huggingface.layout import SPECIAL_IDS, config_for, tensor_name
 from t2t.huggingface.tokenizer import tokenizer_files
+from t2t.models.weights import unfolded
 from t2t.stored_model import StoredModel
 from t2t.vocabulary import SentencePieceVocabulary
 
 
 def export_model(stored: StoredModel, folder: Path) -> None:
     info, vocabulary = stored.info, stored.info.vocabulary
+    config, params = unfolded(info.config, stored.params)
+    theirs = config_for(config)
     tensors = {
-        tensor_name(path, info.config): np.ascontiguousarray(
+        tensor_name(path, config): np.ascontiguousarray(
             np.asarray(value).T if path[-1] == "kernel" else value
         )
-        for path, value in traverse_util.flatten_dict(stored.params).items()
+        for path, value in traverse_util.flatten_dict(params).items()
     }
     safetensors.numpy.save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
     notes = {
@@ -30,7 +33,7 @@ def export_model(stored: StoredModel, folder: Path) -> None:
         "sentinels": vocabulary.sentinels,
     }
     contents = {
-        "config.json": config_for(info.config),
+        "config.json": theirs,
         # transformers would otherwise stop every output after 20 tokens.
         "generation_config.json": {**SPECIAL_IDS, "max_length": 512},
         "t2t.json": notes,

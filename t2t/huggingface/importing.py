@@ -11,7 +11,8 @@ from t2t.errors import UserError, require
 from t2t.huggingface.layout import config_from, tensor_name
 from t2t.huggingface.weights import read_weights
 from t2t.models.config import ModelConfig
-from t2t.models.transformer import Params, param_shapes
+from t2t.models.transformer import Params
+from t2t.models.weights import param_shapes
 from t2t.stored_model import ModelInfo, StoredModel
 from t2t.vocabulary import DEFAULT_SENTINELS, ByteVocabulary, SentencePieceVocabulary, Vocabulary
 

@@ -23,6 +23,8 @@ _SETTINGS = {
 _FEED_FORWARD = {
     "relu": ("relu", False),
     "gated-relu": ("relu", True),
+    "silu": ("silu", False),
+    "gated-silu": ("silu", True),
     "gelu_new": ("gelu", False),
     "gated-gelu": ("gelu", True),
 }
@@ -58,6 +60,16 @@ def config_from(theirs: dict[str, Any], *, tied_output: bool) -> ModelConfig:
 
 
 def config_for(ours: ModelConfig) -> dict[str, Any]:
+    departures = [
+        f"{name}={getattr(ours, name)!r}"
+        for name in ("architecture", "norm", "positions", "experts", "adapter_size")
+        if getattr(ours, name) != getattr(ModelConfig(), name)
+    ]
+    require(
+        not departures,
+        f"transformers' T5 cannot hold a model with {' and '.join(departures)}, so it cannot be "
+        "exported. t2t's own commands and `t2t.load` can use it.",
+    )
     # mT5 differs from T5 1.1 only in its vocabulary, so "t5" serves both, and is the best known.
     kind = "UMT5" if ours.position_bias_per_layer else "T5"
     feed_forward = {value: name for name, value in _FEED_FORWARD.items()}

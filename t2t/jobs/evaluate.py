@@ -10,12 +10,14 @@ import orjson
 
 from t2t import files, hosts, metrics, storage
 from t2t.console import log
+from t2t.data.objectives import OBJECTIVES, Objective
 from t2t.data.tasks import TRAIN, Task, TextTask
 from t2t.decoding.settings import Decoding
 from t2t.devices import Devices
 from t2t.errors import require
 from t2t.evaluation import Evaluation, evaluate_task
 from t2t.inference import Model
+from t2t.jobs.resuming import Plan
 from t2t.jobs.selection import Data
 from t2t.loading import load, run_of
 from t2t.metrics.intervals import RESAMPLES
@@ -32,6 +34,7 @@ class Evaluate:
     resamples: int = RESAMPLES
     out: str | None = None  # For predictions. None is in the run's folder, or else in the cache.
     zero_shot: bool = False
+    objective: Objective | None = None  # For a corpus. None is the run's own, or span corruption.
     dtype: str = "float32"
     data: Data = dataclasses.field(default_factory=Data)
     devices: Devices = dataclasses.field(default_factory=Devices)
@@ -42,7 +45,8 @@ class Evaluate:
         self.devices.join()
         require(self.limit is None or self.limit > 0, f"The limit must be positive: {self.limit}.")
         require(self.resamples >= 0, f"resamples must not be negative: {self.resamples}.")
-        chosen = [(self._with_metrics(t), split) for t, split in self.data.for_scoring(self.split)]
+        found = self.data.for_scoring(self.split, self.objective or _own_objective(self.model))
+        chosen = [(self._with_metrics(task), split) for task, split in found]
         names = filter(None, (self.model, self.against))
         models = [load(name, dtype=self.dtype, mesh=self.devices.mesh) for name in names]
         options: dict[str, Any] = {"limit": self.limit, "zero_shot": self.zero_shot}
@@ -114,6 +118,20 @@ class Evaluate:
         )
 
     show = staticmethod(Scores.table)
+
+
+def _own_objective(model: str) -> Objective | None:
+    """One of ours, with the settings that it had. A user's own would have to be imported."""
+    if not ((run := run_of(model)) and run.plan.exists()):
+        return None
+    settings = Plan.read(run).settings
+    named = settings.get("Pretrain.objective") or settings.get("Finetune.objective")
+    for kind in OBJECTIVES.values():
+        if kind.__name__ == named:
+            own = {k.partition(".")[2]: v for k, v in settings.items() if k.startswith(f"{named}.")}
+            own.pop("tagger", None)
+            return kind(**own)
+    return None
 
 
 def _file_name(name: str) -> str:

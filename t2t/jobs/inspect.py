@@ -17,7 +17,7 @@ from t2t.errors import require, require_one_of
 from t2t.jobs import preview
 from t2t.jobs.setup import Setup
 from t2t.jobs.train import Finetune, Pretrain, TrainingJob
-from t2t.models.transformer import parameter_count
+from t2t.models.weights import parameter_count
 from t2t.training import timing
 from t2t.training.trainer import memory_of
 

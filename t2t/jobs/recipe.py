@@ -14,6 +14,7 @@ from t2t.stored_model import ModelInfo
 from t2t.training.optimizers import Optimizer
 from t2t.training.schedules import Schedule
 from t2t.training.settings import Training
+from t2t.training.tuning import Tuning
 
 _Settings = TypeVar("_Settings", Training, Optimizer, Mixing, Schedule)
 
@@ -63,10 +64,11 @@ def with_optimizer(optimizer: Optimizer, info: ModelInfo) -> Optimizer:
 
 
 def with_learning_rate(
-    optimizer: Optimizer, info: ModelInfo, steps: int, *, new: bool
+    optimizer: Optimizer, info: ModelInfo, steps: int, tuning: Tuning, *, new: bool
 ) -> Optimizer:
     if info.published:
-        return fill(optimizer, learning_rate=1e-3)  # T5's own rate for fine-tuning.
+        # T5's own rate for fine-tuning. A few added weights must move further.
+        return fill(optimizer, learning_rate=1e-2 if tuning.adds_weights else 1e-3)
     # Longer runs want lower rates. Adafactor's steps grow with the weights, so it most of all.
     rate = 0.02 * min(1.0, 1500 / steps) ** (0.5 if optimizer.name == "adafactor" else 0.3)
     if not new:

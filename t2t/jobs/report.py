@@ -39,7 +39,7 @@ class Report:
 
 def _add_outputs(run: Run) -> None:
     from t2t.loading import load  # JAX is of no use otherwise.
-    from t2t.models.transformer import parameter_count
+    from t2t.models.weights import parameter_count
 
     size = parameter_count(RunFolder(run.name).read_info().config)
     require(size <= _MOST_PARAMETERS, "the model is too large to load for a report.")

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from t2t import storage
 from t2t.console import log
@@ -69,6 +70,20 @@ class Data:
             imports=[os.path.abspath(name) if is_file(name) else name for name in self.imports],
         )
 
+    def one_by_one(self) -> list["Data"]:
+        """For each task or mixture that is named, its data alone."""
+        nothing = dataclasses.replace(self, corpus=None, tasks=(), pairs=(), examples=(), valid=())
+        found = [dataclasses.replace(nothing, tasks=[name]) for name in self.tasks]
+        for field, read_key in (("pairs", _direction), ("examples", task_prefix)):
+            by_key: dict[Any, list[str]] = {}
+            for entry in getattr(self, field):
+                by_key.setdefault(read_key(_split(entry)[0]), []).append(entry)
+            for key, entries in by_key.items():
+                own: dict[str, Any] = {field: entries, "paths": ()}
+                own["valid"] = [entry for entry in self.valid if key in _keys(_split(entry)[0])]
+                found.append(dataclasses.replace(nothing, **own))
+        return found
+
     def all_tasks(self) -> list[Task]:
         """Those that training would use."""
         return tasks_of(self.for_training(SpanCorruption()))
@@ -87,15 +102,18 @@ class Data:
                 require_split(task, TRAIN)
             for group in own:
                 if used := [t for t in group.tasks if t in trained or VALIDATION in t.splits]:
+                    used = [_for_objective(task, objective) for task in used]
                     groups.append(dataclasses.replace(group, tasks=used))
         return groups
 
-    def for_scoring(self, split: str | None) -> list[tuple[Task, str]]:
+    def for_scoring(
+        self, split: str | None, objective: Objective | None = None
+    ) -> list[tuple[Task, str]]:
         """Each task with its split. Files are scored whole, and a mixture as far as it is here."""
         wanted = (split,) if split else (VALIDATION, TEST)
         whole = {task.name for task in self._unregistered(SpanCorruption())}
         chosen = []
-        for tasks in map(tasks_of, self._by_name(SpanCorruption(), wanted)):
+        for tasks in map(tasks_of, self._by_name(objective or SpanCorruption(), wanted)):
             splits = {
                 task: next((s for s in wanted if s in task.splits), None)
                 for task in tasks
@@ -179,8 +197,7 @@ class Data:
                     _source(key, paths, self._reading)
                 )
         for name, paths in map(_split, self.valid):
-            languages = tuple(map(find_language, name.split(":")))
-            found = [key for key in splits if key in (languages, task_prefix(name))]
+            found = [key for key in splits if key in _keys(name)]
             require(found, f"--valid {name}=... matches none of --pairs and --examples.")
             splits[found[0]].setdefault(VALIDATION, []).append(
                 _source(found[0], paths, self._reading)
@@ -193,6 +210,12 @@ class Data:
             else translation_task(key, own)
             for key, own in splits.items()
         ]
+
+
+def _for_objective(task: Task, objective: Objective) -> Task:
+    if objective.joins_pairs and isinstance(task, TextTask) and task.direction:
+        return dataclasses.replace(task, joined_for=objective)
+    return task
 
 
 def _split(entry: str) -> tuple[str, list[Path]]:
@@ -209,6 +232,11 @@ def _split(entry: str) -> tuple[str, list[Path]]:
     for path in found:
         require_file(path)
     return key, found
+
+
+def _keys(name: str) -> tuple:
+    """What the name of some validation data may stand for: a direction, or a prefix."""
+    return tuple(map(find_language, name.split(":"))), task_prefix(name)
 
 
 def _direction(text: str) -> Direction:

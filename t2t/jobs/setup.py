@@ -16,11 +16,13 @@ from t2t.data.packing import BatchShape
 from t2t.data.plan import Blend
 from t2t.data.prepare import prepare
 from t2t.data.stream import Stream
-from t2t.data.tasks import TaskGroup, tasks_of
+from t2t.data.tasks import Task, TaskGroup, TextTask, tasks_of
 from t2t.errors import require
 from t2t.jobs import recipe, starting
 from t2t.jobs.validation import Validation
-from t2t.models.transformer import Params, Transformer
+from t2t.models.architectures import network
+from t2t.models.cost import row_flops
+from t2t.models.transformer import Params
 from t2t.run_folder import RunFolder
 from t2t.stored_model import ModelInfo
 from t2t.training import timing
@@ -39,6 +41,19 @@ def _shared_cache(out: str) -> SharedCache | None:
     return SharedCache(folder, jax.process_index(), jax.process_count(), hosts.together)
 
 
+def _for_an_encoder(task: Task) -> Task:
+    if not isinstance(task, TextTask):
+        return task
+    objective, joined_for = (
+        own and own.for_an_encoder() for own in (task.objective, task.joined_for)
+    )
+    require(
+        joined_for or not task.direction,
+        f"An encoder-only model can label a text but not write one, as {task.name} needs.",
+    )
+    return dataclasses.replace(task, objective=objective, joined_for=joined_for)
+
+
 def make_blend(job: "TrainingJob", groups: Sequence[TaskGroup], info: ModelInfo) -> Blend:
     training = job.training
     window = training.input_length or usual_input_length(info.config.d_model, info.vocabulary)
@@ -46,6 +61,8 @@ def make_blend(job: "TrainingJob", groups: Sequence[TaskGroup], info: ModelInfo)
         training.input_length or training.max_length,
         training.target_length or training.max_length,
     )
+    if "decoder" not in info.config.stacks:
+        groups = [dataclasses.replace(g, tasks=list(map(_for_an_encoder, g.tasks))) for g in groups]
     prepared = prepare(tasks_of(groups), info.vocabulary, window, limits, _shared_cache(job.out))
     return Blend(groups, prepared, info.vocabulary, job.mixing)
 
@@ -63,7 +80,13 @@ class Setup:
     def begin(cls, job: "TrainingJob", groups: Sequence[TaskGroup]) -> "Setup":
         mesh_for = functools.partial(job.devices.make_mesh, training=True)
         info, params = starting.start(
-            job.init, job.model, job.vocabulary, tasks_of(groups), mesh_for
+            job.init,
+            job.model,
+            job.vocabulary,
+            job.tuning,
+            job.training.seed,
+            tasks_of(groups),
+            mesh_for,
         )
         job = job.changed(
             model=info.config,
@@ -73,14 +96,19 @@ class Setup:
         )
         blend = make_blend(job, groups, info)
         shape = recipe.batch_shape(job.training, blend, sharding.row_parts(mesh_for(info.config)))
+        needed = sum(shape.lengths) if list(job.model.stacks) == ["decoder"] else max(shape.lengths)
+        require(
+            job.model.positions != "learned" or needed <= job.model.max_positions,
+            f"Rows have {needed:,} tokens, more than ModelConfig.max_positions.",
+        )
         return cls(job, info, blend, shape, params)
 
     @functools.cached_property
     def trainer(self) -> Trainer:
         job, rows, lengths = self.job, self.shape.rows, self.shape.lengths
         execution = job.devices.for_training(job.model, rows // job.training.accumulation, lengths)
-        model = Transformer(job.model, execution)
-        trainer = Trainer(model, job.optimizer, job.training, rows, lengths)
+        model = network(job.model, execution)
+        trainer = Trainer(model, job.optimizer, job.training, rows, lengths, job.tuning)
         parts = sharding.row_parts(trainer.mesh) * job.training.accumulation
         require(
             not rows % parts,
@@ -120,6 +148,9 @@ class Setup:
         training, blend = self.job.training, self.blend
         if training.steps:
             return training.steps
+        if training.flops:
+            each = self.shape.rows * row_flops(self.job.model, *self.shape.lengths)
+            return max(round(training.flops / each), 1)
         if not training.minutes:
             epoch = blend.size / blend.examples_per_batch(self.shape, blend.size)
             return recipe.default_steps(epoch, pretraining=self.job.pretraining)
@@ -142,6 +173,8 @@ class Setup:
         job = self.job
         self._change(
             training=dataclasses.replace(job.training, steps=steps),
-            optimizer=recipe.with_learning_rate(job.optimizer, self.info, steps, new=not job.init),
+            optimizer=recipe.with_learning_rate(
+                job.optimizer, self.info, steps, job.tuning, new=not job.init
+            ),
             schedule=recipe.fill(job.schedule, warmup_steps=job.schedule.warmup(steps)),
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.sharding import Mesh
 
 from t2t import hosts, sharding
@@ -14,8 +15,11 @@ from t2t.data.vocabulary_training import VocabularySettings, train_vocabulary
 from t2t.errors import UserError, require
 from t2t.loading import read_model
 from t2t.models.config import ModelConfig
+from t2t.models.fresh import fresh_params
 from t2t.models.transformer import Params
+from t2t.models.weights import with_lora_merged
 from t2t.stored_model import ModelInfo
+from t2t.training.tuning import Tuning
 from t2t.vocabulary import ByteVocabulary, SentencePieceVocabulary, Vocabulary
 
 
@@ -70,9 +74,16 @@ def _require_same_vocabulary(settings: VocabularySettings, info: ModelInfo) -> N
 
 def _config_of(existing: ModelConfig, asked: ModelConfig) -> ModelConfig:
     """An existing model keeps its shape; only the type of its activations can be chosen."""
-    config = dataclasses.replace(existing, dtype=asked.dtype)
+    # The vocabulary and `Tuning` decide these, whatever is asked.
+    decided = {
+        name: getattr(existing, name) for name in ("vocab_size", "adapter_size", "lora_rank")
+    }
+    config, asked = (
+        dataclasses.replace(existing, dtype=asked.dtype),
+        dataclasses.replace(asked, **decided),
+    )
     require(
-        asked in (config, ModelConfig(dtype=asked.dtype)),
+        asked in (config, ModelConfig(dtype=asked.dtype, **decided)),
         "A model given by --init keeps its own shape. Leave out --model and ModelConfig settings.",
     )
     return config
@@ -82,15 +93,22 @@ def start(
     init: str | None,
     asked: ModelConfig,
     settings: VocabularySettings,
+    tuning: Tuning,
+    seed: int,
     tasks: Sequence[Task],
     mesh_for: Callable[[ModelConfig], Mesh],
 ) -> tuple[ModelInfo, Params | None]:
     """The new model's description, and its first weights unless they are to be random."""
-    translations = [task for task in tasks if isinstance(task, TextTask) and task.direction]
+    translations = [
+        task
+        for task in tasks
+        if isinstance(task, TextTask) and task.direction and not task.joined_for
+    ]
     directions = {":".join(task.direction or ()): task.prefix for task in translations}
     # A plain seqio task may translate anything, with whatever prefix.
     opaque = not directions and not all(isinstance(task, TextTask) for task in tasks)
     if init is None:
+        require(not tuning.adds_weights, f"Tuning.method={tuning.method!r} needs a model: --init.")
         vocabulary = _new_vocabulary(settings, tasks)
         config = dataclasses.replace(asked, vocab_size=vocabulary.embedding_rows)
         return ModelInfo(
@@ -98,17 +116,16 @@ def start(
         ), None
     stored = read_model(init, mesh_for)
     _require_same_vocabulary(settings, stored.info)
-    info = dataclasses.replace(
-        stored.info,
-        config=_config_of(stored.info.config, asked),
-        directions=None if opaque else (stored.info.directions or {}) | directions,
-    )
-    vocabulary = _extended(info.vocabulary, tasks, settings)
-    if vocabulary.size == info.vocabulary.size:
-        return info, stored.params
-    config = dataclasses.replace(info.config, vocab_size=vocabulary.embedding_rows)
-    params = _with_new_rows(stored.params, info.vocabulary, vocabulary)
-    info = dataclasses.replace(info, config=config, vocabulary=vocabulary)
+    config, params = with_lora_merged(_config_of(stored.info.config, asked), stored.params)
+    old, vocabulary = stored.info.vocabulary, _extended(stored.info.vocabulary, tasks, settings)
+    if vocabulary.size != old.size:
+        require(not tuning.adds_weights, f"{tuning.method} would leave new pieces untrained.")
+        config = dataclasses.replace(config, vocab_size=vocabulary.embedding_rows)
+        params = _with_new_rows(params, old, vocabulary)
+    config = tuning.applied_to(config)
+    params = unflatten_dict(flatten_dict(fresh_params(config, seed)) | flatten_dict(params))
+    known = None if opaque else (stored.info.directions or {}) | directions
+    info = dataclasses.replace(stored.info, config=config, vocabulary=vocabulary, directions=known)
     return info, sharding.place_weights(params, mesh_for(config))
 
 

@@ -28,6 +28,7 @@ from t2t.training.optimizers import Optimizer
 from t2t.training.schedules import Schedule
 from t2t.training.settings import Training
 from t2t.training.step import TrainState
+from t2t.training.tuning import Tuning
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,7 @@ class TrainingJob:
     training: Training = dataclasses.field(default_factory=Training)
     optimizer: Optimizer = dataclasses.field(default_factory=Optimizer)
     schedule: Schedule = dataclasses.field(default_factory=Schedule)
+    tuning: Tuning = dataclasses.field(default_factory=Tuning)
     devices: Devices = dataclasses.field(default_factory=Devices)
 
     def run(self) -> dict[str, Any] | None:

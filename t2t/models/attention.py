@@ -1,7 +1,7 @@
 """Multi-head attention, with keys and values that a caller can keep."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout, drop
 from t2t.models.layers import Linear
-from t2t.models.past import Past, Place, attend_to_past, extended
+from t2t.models.past import Past, extended, past_logits, past_mixed
+from t2t.models.positions import rotated
 
 # Finite, so that a padding query, which may see nothing, gives no NaN.
 _HIDDEN = -1e30
@@ -20,6 +21,23 @@ _FEW_QUERIES = 8
 class KeysAndValues(NamedTuple):
     keys: jax.Array  # [batch, heads, length, d_kv]
     values: jax.Array
+
+
+class Source(NamedTuple):
+    """What a decoder was given to read."""
+
+    memory: Any  # The encoder's output; or for decoding, each layer's keys and values of the input.
+    visible: jax.Array  # [batch, queries or 1, input length]
+
+
+class View(NamedTuple):
+    """How some queries stand to their keys."""
+
+    visible: jax.Array  # [batch, queries or 1, keys]
+    positions: Any = None  # [batch, queries or 1], within their examples. Padding has -1.
+    bias: jax.Array | None = None  # [heads, queries, keys]; for decoding, [batch, heads, 1, keys]
+    place: Any = None  # These two are for decoding: a `Place`, and [batch or 1, keys].
+    key_positions: Any = None
 
 
 def _weights(logits: jax.Array, visible: jax.Array, bias: jax.Array | None) -> jax.Array:
@@ -75,33 +93,35 @@ class Attention(nn.Module):
         self.value = Linear(width)
         self.output = Linear(self.config.d_model)
 
-    def _by_head(self, x: jax.Array) -> jax.Array:  # [batch, length, heads, d_kv]
-        return x.reshape(*x.shape[:2], self.config.heads, self.config.d_kv)
+    def _by_head(self, x: jax.Array, positions: jax.Array | None = None) -> jax.Array:
+        x = x.reshape(*x.shape[:2], self.config.heads, self.config.d_kv)
+        is_rotary = self.config.positions == "rotary"
+        return rotated(x, positions) if is_rotary and positions is not None else x
 
-    def remember(self, x: jax.Array) -> KeysAndValues:
-        return KeysAndValues(*(self._by_head(f(x)).swapaxes(1, 2) for f in (self.key, self.value)))
+    def remember(self, x: jax.Array, positions: jax.Array | None = None) -> KeysAndValues:
+        keys, values = self._by_head(self.key(x), positions), self._by_head(self.value(x))
+        return KeysAndValues(keys.swapaxes(1, 2), values.swapaxes(1, 2))
 
     def __call__(
-        self,
-        x: jax.Array,  # [batch, queries, d_model]
-        memory: KeysAndValues,
-        visible: jax.Array,  # [batch, queries, keys]
-        bias: jax.Array | None,  # [heads, queries, keys]
-        dropout: Dropout | None,
-    ) -> jax.Array:  # [batch, queries, d_model]
-        queries = self._by_head(self.query(x)).swapaxes(1, 2)
-        mixed = attend(queries, memory, visible, bias, dropout and dropout.within(*self.path))
+        self, x: jax.Array, memory: KeysAndValues, view: View, dropout: Dropout | None
+    ) -> jax.Array:  # [batch, queries, d_model], as x is
+        queries = self._by_head(self.query(x), view.positions).swapaxes(1, 2)
+        dropout = dropout and dropout.within(*self.path)
+        mixed = attend(queries, memory, view.visible, view.bias, dropout)
         return self.output(mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1))
 
     def step(
-        self,
-        x: jax.Array,  # [batch, hypotheses, d_model]
-        past: Past,
-        place: Place,
-        bias: jax.Array,  # [batch, heads, 1, length]
+        self, x: jax.Array, past: Past, prompt: Source | None, view: View
     ) -> tuple[jax.Array, Past]:
-        """Self-attention for one new token of each hypothesis."""
-        queries, *new = (self._by_head(f(x)) for f in (self.query, self.key, self.value))
-        past = extended(past, Past(*new), place.position)
-        mixed = attend_to_past(queries, past, place, lambda own: _weights(own, place.visible, bias))
-        return self.output(mixed.reshape(*x.shape[:2], -1)), past
+        """Self-attention for one new token of each hypothesis. A lone decoder has a `prompt`."""
+        queries, keys = (self._by_head(own(x), view.positions) for own in (self.query, self.key))
+        past = extended(past, Past(keys, self._by_head(self.value(x))), view.place.position)
+        logits = past_logits(queries, past.keys, view.place)
+        room = logits.shape[-1]
+        if prompt:
+            logits = jnp.append(_products(queries.swapaxes(1, 2), prompt.memory.keys), logits, -1)
+        weights = _weights(logits, view.visible, view.bias)
+        mixed = past_mixed(weights[..., -room:], past.values, view.place)
+        if prompt:
+            mixed += (weights[..., :-room].astype(x.dtype) @ prompt.memory.values).swapaxes(1, 2)
+        return self.output(mixed.astype(x.dtype).reshape(*x.shape[:2], -1)), past

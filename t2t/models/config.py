@@ -4,7 +4,10 @@ import dataclasses
 
 from t2t.errors import require, require_one_of
 
-ACTIVATIONS = ("relu", "gelu")
+ARCHITECTURES = ("encoder_decoder", "shared_stacks", "decoder_only", "prefix_lm", "encoder_only")
+ACTIVATIONS = ("relu", "gelu", "silu")
+NORMS = ("rms", "layer")
+POSITIONS = ("relative", "learned", "sinusoidal", "rotary")
 DTYPES = ("float32", "bfloat16")
 
 
@@ -38,9 +41,43 @@ class ModelConfig:
     norm_epsilon: float = 1e-6
     dtype: str = "float32"  # Of activations. Weights, norms and softmaxes stay float32.
 
+    # Departures from T5.
+    architecture: str = "encoder_decoder"
+    shared_layers: bool = False  # As in ALBERT, one layer's weights serve a whole stack.
+    embedding_size: int | None = None  # As in ALBERT, embeddings are this wide, and projected.
+    norm: str = "rms"
+    positions: str = "relative"
+    max_positions: int = 1024  # For learned positions.
+    experts: int | None = None  # Feed-forward layers, of which a router picks one for each token.
+    balance_weight: float = 0.01  # Of the loss that keeps the experts equally busy.
+    adapter_size: int | None = None  # `Tuning` sets these two.
+    lora_rank: int | None = None
+
     def __post_init__(self) -> None:
         check_dtype(self.dtype)
+        require_one_of("architecture", self.architecture, ARCHITECTURES)
         require_one_of("activation", self.activation, ACTIVATIONS)
+        require_one_of("norm", self.norm, NORMS)
+        require_one_of("kind of positions", self.positions, POSITIONS)
         for name, value in vars(self).items():
-            if type(value) is int:
+            if type(value) is int and name != "balance_weight":
                 require(value > 0, f"ModelConfig.{name} must be positive, got {value}.")
+        require(self.balance_weight >= 0, "ModelConfig.balance_weight must not be negative.")
+        require(
+            self.positions != "rotary" or not self.d_kv % 2, "Rotary positions need an even d_kv."
+        )
+        require(
+            self.architecture != "shared_stacks" or self.encoder_layers == self.decoder_layers,
+            "Shared stacks need ModelConfig.encoder_layers and decoder_layers to be equal.",
+        )
+
+    @property
+    def stacks(self) -> dict[str, int]:
+        """The depth of each that the architecture has."""
+        both = {"encoder": self.encoder_layers, "decoder": self.decoder_layers}
+        only = {"encoder_only": "encoder", "decoder_only": "decoder", "prefix_lm": "decoder"}
+        return {name: both[name] for name in both if only.get(self.architecture, name) == name}
+
+    def is_causal(self, stack: str) -> bool:
+        """Whether no token of the stack ever sees a later one."""
+        return stack == "decoder" and self.architecture != "prefix_lm"

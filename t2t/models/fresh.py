@@ -13,8 +13,10 @@ import jax
 import numpy as np
 
 from t2t.models.config import ModelConfig
+from t2t.models.layers import OFFSET
 from t2t.models.positions import local_table
-from t2t.models.transformer import Params, param_shapes
+from t2t.models.transformer import Params
+from t2t.models.weights import param_shapes
 
 _ROWS = 64
 _TRUNCATED_STD = 0.8796  # Of a standard normal that is cut at 2.
@@ -61,12 +63,14 @@ def fresh_params(config: ModelConfig, seed: int) -> Params:
         own = seed, zlib.crc32("/".join(names).encode())
         if names[-1] == "scale":
             return np.ones(shape, np.float32)
+        if names[-1] == OFFSET:
+            return np.zeros(shape, np.float32)
         if names[-1] == "table" and config.local_start:
-            return local_table(config, causal=names[0] == "decoder")
+            return local_table(config, causal=config.is_causal(names[0]))
         if names[-1] == "table":
             return np.random.default_rng(own).uniform(-1, 1, shape) * (6 / sum(shape)) ** 0.5
-        if names[-1] != "kernel":
-            return _Matrix(shape, own, 1.0 if names == ["embedding"] else config.d_model**-0.5)
+        if not names[-1].startswith("kernel"):
+            return _Matrix(shape, own, 1.0 if names[-1] == "embedding" else config.d_model**-0.5)
         # T5 does not divide attention logits by the square root of d_kv. It starts queries smaller.
         inputs = shape[0] * (config.d_kv if names[-2] == "query" else 1)
         return _Matrix(shape, own, inputs**-0.5, _truncated if "feed_forward" in names else _normal)

@@ -12,6 +12,7 @@ from t2t.batch import Batch
 from t2t.models import blocks
 from t2t.models.dropout import Dropout
 from t2t.models.transformer import Params, Transformer, output_logits
+from t2t.models.weights import unfolded
 
 # Fewer tokens would spend the time on reading the output matrix and summing its gradient.
 CHUNK_TOKENS = 512
@@ -130,18 +131,19 @@ def batch_loss(
     params: Params, model: Transformer, batch: Batch, dropout: Dropout | None, options: LossOptions
 ) -> tuple[jax.Array, jax.Array]:
     """The training loss and the plain cross-entropy, each summed over the real targets."""
-    states, matrix = model.bind({"params": params})(batch, dropout)
-    weights = (batch.target_segments > 0).astype(jnp.float32)
+    variables = {"params": unfolded(model.config, params)[1]}
+    (states, matrix), added = model.apply(variables, batch, dropout, mutable=["losses"])
+    weights = batch.is_asked.astype(jnp.float32)
     matrix, tokens = _for_the_mesh(model, matrix, options.chunk_tokens)
-    return chunked_loss(
-        states, matrix, batch.targets, weights, options._replace(chunk_tokens=tokens)
-    )
+    options = options._replace(chunk_tokens=tokens)
+    loss, nll = chunked_loss(states, matrix, batch.targets, weights, options)
+    return loss + weights.sum() * sum(jax.tree.leaves(added)), nll
 
 
 def target_nll(model: Transformer, params: Params, batch: Batch) -> jax.Array:  # [rows, length]
     """Each target's negative log-likelihood in nats, and zero for padding."""
-    states, matrix = model.bind({"params": params})(batch)
-    weights = (batch.target_segments > 0).astype(jnp.float32)
+    states, matrix = model.bind({"params": unfolded(model.config, params)[1]})(batch)
+    weights = batch.is_asked.astype(jnp.float32)
     matrix, tokens = _for_the_mesh(model, matrix, CHUNK_TOKENS)
 
     def nll(chunk: list[jax.Array]) -> jax.Array:

@@ -6,7 +6,6 @@ the slots of its own ancestors, so beams are reordered with no copy, and unused 
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -68,33 +67,51 @@ def _mixed(weights: jax.Array, values: jax.Array, slots: jax.Array) -> jax.Array
     return functools.reduce(jnp.add, terms)
 
 
-def attend_to_past(
+class _Blocks:
+    """An accelerator reads all positions at once. A CPU goes only as far as the furthest row."""
+
+    def __init__(self, place: Place) -> None:
+        _, width, self.length = place.lineage.shape
+        self.size = min(8, self.length) if sharding.on_cpu() else self.length
+        count = -(-self.length // self.size)
+        self.reached = jnp.minimum(place.position.max() // self.size + 1, count) if count > 1 else 1
+        slots = jnp.arange(self.length) * width + place.lineage
+        self.slots = self.padded(jnp.where(place.visible, slots, 0))
+
+    def padded(self, x: jax.Array) -> jax.Array:  # [batch, width, length, ...]
+        return jnp.pad(x, [(0, -self.length % self.size * (axis == 2)) for axis in range(x.ndim)])
+
+    def of(self, x: jax.Array, number: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_slice_in_dim(x, number * self.size, self.size, axis=2)
+
+
+def past_logits(
     queries: jax.Array,  # [batch, width, heads, d_kv]
-    past: Past,
+    keys: jax.Array,
     place: Place,
-    weigh: Callable[[jax.Array], jax.Array],  # Logits to weights: [batch, heads, width, length].
+) -> jax.Array:  # [batch, heads, width, length]
+    blocks = _Blocks(place)
+
+    def add(number: jax.Array, logits: jax.Array) -> jax.Array:
+        own = _logits(queries, keys, blocks.of(blocks.slots, number))
+        return jax.lax.dynamic_update_slice_in_dim(logits, own, number * blocks.size, axis=2)
+
+    empty = jnp.zeros((*blocks.slots.shape, queries.shape[2]))
+    return jnp.moveaxis(
+        jax.lax.fori_loop(0, blocks.reached, add, empty)[:, :, : blocks.length], 3, 1
+    )
+
+
+def past_mixed(
+    weights: jax.Array,  # [batch, heads, width, length]
+    values: jax.Array,
+    place: Place,
 ) -> jax.Array:  # [batch, width, heads, d_kv]
-    _, width, length = place.lineage.shape
-    # An accelerator reads all positions at once. A CPU goes only as far as the furthest row.
-    size = min(8, length) if sharding.on_cpu() else length
-    count = -(-length // size)
-    reached = jnp.minimum(place.position.max() // size + 1, count) if count > 1 else 1
-    slots = jnp.where(place.visible, jnp.arange(length) * width + place.lineage, 0)
+    blocks = _Blocks(place)
+    weights = blocks.padded(jnp.moveaxis(weights, 1, 3))
 
-    def whole_blocks(x: jax.Array) -> jax.Array:
-        return jnp.pad(x, [(0, -length % size * (axis == 2)) for axis in range(x.ndim)])
+    def add(number: jax.Array, total: jax.Array) -> jax.Array:
+        return total + _mixed(blocks.of(weights, number), values, blocks.of(blocks.slots, number))
 
-    def block(x: jax.Array, number: Any) -> jax.Array:
-        return jax.lax.dynamic_slice_in_dim(x, number * size, size, axis=2)
-
-    def add_logits(number: jax.Array, logits: jax.Array) -> jax.Array:
-        own = _logits(queries, past.keys, block(slots, number))
-        return jax.lax.dynamic_update_slice_in_dim(logits, own, number * size, axis=2)
-
-    def add_values(number: jax.Array, total: jax.Array) -> jax.Array:
-        return total + _mixed(block(weights, number), past.values, block(slots, number))
-
-    slots = whole_blocks(slots)
-    logits = jax.lax.fori_loop(0, reached, add_logits, jnp.zeros((*slots.shape, queries.shape[2])))
-    weights = whole_blocks(jnp.moveaxis(weigh(jnp.moveaxis(logits[:, :, :length], 3, 1)), 1, 3))
-    return jax.lax.fori_loop(0, reached, add_values, jnp.zeros(queries.shape)).astype(queries.dtype)
+    empty = jnp.zeros((*weights.shape[:2], *values.shape[2:]))
+    return jax.lax.fori_loop(0, blocks.reached, add, empty)

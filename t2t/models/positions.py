@@ -1,4 +1,4 @@
-"""T5's relative position bias."""
+"""How a model knows word order: T5's relative bias, or learned, sinusoidal or rotary positions."""
 
 import flax.linen as nn
 import jax
@@ -70,7 +70,43 @@ class PositionBias(nn.Module):
         copies = jnp.tile(self._by_offset(length), length)[:, : length * width]
         return copies.reshape(-1, length, width)[:, :, length - 1 :]
 
-    def rows(self, queries: jax.Array, length: int) -> jax.Array:  # [batch, heads, keys]
-        """For one query in each row of a batch, at these positions."""
-        offsets = jnp.arange(length) - queries[:, None]
-        return jnp.take(self._by_offset(length), offsets + length - 1, axis=1).swapaxes(0, 1)
+    def between(self, queries: jax.Array, keys: jax.Array) -> jax.Array:  # [batch, heads, 1, keys]
+        """For one query in each row of a batch, from positions [batch, 1] and [batch, keys]."""
+        length = keys.shape[1]
+        offsets = keys - queries + length - 1
+        return jnp.take(self._by_offset(length), offsets, 1, mode="clip").swapaxes(0, 1)[:, :, None]
+
+
+def positions_in(segments: jax.Array) -> jax.Array:
+    """[1, 1, 2, 2, 2, 0] gives [0, 1, 0, 1, 2, -1]."""
+    places = jnp.arange(segments.shape[1])
+    starts = jnp.where(segments != jnp.roll(segments, 1, axis=1), places, 0)
+    return jnp.where(segments > 0, places - jax.lax.cummax(starts, axis=1), -1)
+
+
+def _angles(positions: jax.Array, width: int) -> jax.Array:  # [..., width / 2]
+    return positions[..., None] * 10_000 ** (-np.arange(0, width, 2, dtype=np.float32) / width)
+
+
+def rotated(x: jax.Array, positions: jax.Array) -> jax.Array:  # [batch, length, heads, d_kv]
+    """Su et al. 2021. The product of two vectors then depends only on their distance."""
+    angles, (first, second) = _angles(positions[..., None], x.shape[-1]), jnp.split(x, 2, axis=-1)
+    cos, sin = jnp.cos(angles), jnp.sin(angles)
+    return jnp.append(first * cos - second * sin, first * sin + second * cos, -1).astype(x.dtype)
+
+
+class AbsolutePositions(nn.Module):
+    """Adds them to embeddings, if the model has them."""
+
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(self, x: jax.Array, positions: jax.Array) -> jax.Array:
+        width = self.config.d_model
+        if self.config.positions == "learned":
+            table = weights(self, "embedding", self.config.max_positions, width)
+            return x + jnp.take(table, positions, axis=0, mode="clip").astype(x.dtype)
+        if self.config.positions == "sinusoidal":
+            angles = _angles(positions, width)
+            return x + jnp.append(jnp.sin(angles), jnp.cos(angles), -1)[..., :width].astype(x.dtype)
+        return x

@@ -33,7 +33,7 @@ def short(value: float) -> str:
     return f"{value:.4g}"
 
 
-def _ticks(low: float, high: float) -> np.ndarray:
+def ticks(low: float, high: float) -> np.ndarray:
     """Round numbers that take in both ends."""
     rough = (high - low or abs(high) or 1) / 4
     power = 10 ** math.floor(math.log10(rough))
@@ -51,7 +51,7 @@ def _thinned(points: Points) -> np.ndarray:
 def chart(title: str, by_run: Mapping[int, Points]) -> Chart:
     series = {run: _thinned(points) for run, points in by_run.items()}
     every = np.concatenate(list(series.values()))
-    xs, ys = _ticks(0, every[:, 0].max()), _ticks(every[:, 1].min(), every[:, 1].max())
+    xs, ys = ticks(0, every[:, 0].max()), ticks(every[:, 1].min(), every[:, 1].max())
 
     def across(values: np.ndarray) -> list[float]:
         return np.interp(values, xs[[0, -1]], (LEFT, RIGHT)).round(1).tolist()

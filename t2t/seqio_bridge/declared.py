@@ -60,8 +60,7 @@ def _as_preprocessor(objective: Objective) -> Callable[..., tf.data.Dataset]:
 
         def run(tokens: np.ndarray, seed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             rng = np.random.default_rng(seed.astype(np.uint64))
-            made = objective({"tokens": tokens[None]}, rng, vocabulary)
-            return made["inputs"][0], made["targets"][0]
+            return objective.of_window(tokens.tolist(), rng, vocabulary)
 
         @seqio.map_over_dataset(num_seeds=1)
         def make_example(tokens: tf.Tensor, seed: tf.Tensor) -> dict[str, tf.Tensor]:

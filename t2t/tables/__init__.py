@@ -26,4 +26,4 @@ def read_table(path: Path, wanted: Wanted) -> Iterator[tuple[str, ...]]:
         f"{path}: a table's name must end in .tsv, .csv, .jsonl, .json, .parquet or .tmx. Export a "
         "spreadsheet as CSV. For two files with a sentence on each line, give both: SOURCE,TARGET.",
     )
-    return (row for row in _READERS[kind](path, wanted) if any(map(str.strip, row)))
+    return (row for row in _READERS[kind](path, wanted) if any(map(str.strip, row[: wanted.width])))

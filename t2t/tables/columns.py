@@ -50,6 +50,7 @@ class Wanted:
     width: int = 2  # An input and a target, or 1 for a document.
     languages: tuple[str, ...] = ()  # Of those columns, which may be named for them.
     reading: Reading = Reading()
+    entities: bool = False  # Add a row's mentions as JSON, if it has an `entities` field.
 
     @property
     def _stated(self) -> list[tuple[str, ...]]:

@@ -77,6 +77,25 @@ def _flat(row: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def _mentions(entities: Any, text: str, where: str) -> str:
+    """As JSON: a list of [start, end, kind]."""
+    found = []
+    for own in entities if isinstance(entities, list) else [entities]:
+        match own:
+            case [int(start), int(end), *rest]:
+                kind = rest[0] if rest else ""
+            case {"start": int(start), "end": int(end)}:
+                kind = own.get("label", own.get("type", ""))
+            case _:
+                raise UserError(f"{where}: an entity is [start, end, type], not {own!r:.40}.")
+        if not 0 <= start < end <= len(text):
+            raise UserError(
+                f"{where}: the entity {own!r:.60} is not within the text's {len(text)} characters."
+            )
+        found.append((start, end, str(kind)))
+    return orjson.dumps(found).decode()
+
+
 def read(path: Path, wanted: Wanted) -> Iterator[tuple[str, ...]]:
     is_parquet = files.file_format(path) == "parquet"
     known: dict[tuple[str, ...], list[str]] = {}
@@ -99,4 +118,6 @@ def read(path: Path, wanted: Wanted) -> Iterator[tuple[str, ...]]:
         for name, text in zip(known[names], texts, strict=True):
             if not isinstance(text, str | int | float):
                 raise UserError(f"{path}, {where}: {name} should be text, but is {text!r:.40}.")
+        if wanted.entities and row.get("entities") is not None:
+            texts.append(_mentions(row["entities"], str(texts[0]), f"{path}, {where}"))
         yield tuple(map(str, texts))

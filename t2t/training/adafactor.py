@@ -4,6 +4,7 @@ optax's, whose state this keeps, makes four temporary copies of each matrix. For
 those outweigh the whole model.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -30,12 +31,14 @@ def _factored(
     return step(gradient, rows), square, rows, columns
 
 
-def adafactor(least_rms: float) -> optax.GradientTransformation:
+def adafactor(least_rms: Callable[[Any], Any]) -> optax.GradientTransformation:
     def update(gradients: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
         [old] = state
         decay = 1 - (old.count + 1.0) ** -0.8
 
-        def one(gradient: jax.Array, weights: jax.Array, *moments: jax.Array) -> tuple:
+        def one(
+            gradient: jax.Array, weights: jax.Array, least: float, *moments: jax.Array
+        ) -> tuple:
             short, long, whole = moments  # Along the shorter side, the longer, or of each weight.
             if whole.shape == gradient.shape:
                 whole = decay * whole + (1 - decay) * (gradient**2 + _TINY)
@@ -46,10 +49,10 @@ def adafactor(least_rms: float) -> optax.GradientTransformation:
             else:
                 step, square, short, long = _factored(gradient, short, long, decay)
             rms = blocks.each(lambda own: jnp.mean(own**2), weights).mean() ** 0.5
-            scale = jnp.maximum(rms, least_rms) / jnp.maximum(square**0.5, 1)
+            scale = jnp.maximum(rms, least) / jnp.maximum(square**0.5, 1)
             return step * scale, short, long, whole
 
-        found = jax.tree.map(one, gradients, params, old.v_row, old.v_col, old.v)
+        found = jax.tree.map(one, gradients, params, least_rms(params), old.v_row, old.v_col, old.v)
         steps, *moments = jax.tree.transpose(jax.tree.structure(params), None, found)
         return steps, (optax.FactoredState(old.count + 1, *moments),)
 

@@ -99,7 +99,8 @@ class Loop:
             while done.step < steps and not done.is_out_of_patience(settings):
                 done.step = step = done.step + 1
                 (batch, position), rate = upcoming, self.learning_rate(step)
-                state, result = self.trainer.step(state, batch, step, rate, settings.dropout or 0.0)
+                dropout, share_done = settings.dropout or 0.0, (step - 0.5) / steps
+                state, result = self.trainer.step(state, batch, step, rate, dropout, share_done)
                 upcoming = self._fetch()  # While the device works.
                 speed.add(result := jax.device_get(result))
                 self._count(result, done)

@@ -11,11 +11,11 @@ import jax
 import optax
 
 from t2t.errors import require, require_one_of
+from t2t.models.layers import OFFSET
 from t2t.training.adafactor import adafactor
 from t2t.training.muon import orthogonalise
 
 NAMES = ("muon", "adafactor", "adamw")
-_LEAST_RMS = 1e-3
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class Optimizer:
     def directions(self) -> optax.GradientTransformation:
         """From gradients to the amounts to subtract at a learning rate of 1."""
         if self.name == "adafactor":
-            return adafactor(_LEAST_RMS)
+            return adafactor(_least_rms)
         relative = _scale_by_first_rms()
         adam = optax.scale_by_adam(self.momentum, self.beta2, eps=1e-12)
         muon = optax.chain(
@@ -64,6 +64,7 @@ class Optimizer:
                     "output": self.embedding_rate,
                     "table": self.position_rate,
                     "scale": 1.0,
+                    OFFSET: 1.0,
                 }.items()
             },
         }
@@ -77,7 +78,7 @@ def _scale_by_first_rms() -> optax.GradientTransformation:
     """By the RMS at the start of the run. With momentum, the current RMS would grow without end."""
 
     def init(params: Any) -> Any:
-        return jax.tree.map(lambda x: optax.safe_root_mean_squares(x, _LEAST_RMS), params)
+        return jax.tree.map(optax.safe_root_mean_squares, params, _least_rms(params))
 
     def update(updates: Any, scales: Any, params: Any = None) -> tuple[Any, Any]:
         return optax.tree.mul(updates, scales), scales
@@ -86,4 +87,12 @@ def _scale_by_first_rms() -> optax.GradientTransformation:
 
 
 def _kinds(params: Any) -> Any:
-    return jax.tree.map_with_path(lambda path, _: path[-1].key, params)
+    """An expert's `kernel_0` is a kernel like any other."""
+    return jax.tree.map_with_path(
+        lambda path, _: path[-1].key.partition("_")[0] if path else "", params
+    )
+
+
+def _least_rms(params: Any) -> Any:
+    """Weights that start at zero have no scale of their own, and are used as if it were 1."""
+    return jax.tree.map(lambda kind: 1.0 if kind == OFFSET else 1e-3, _kinds(params))

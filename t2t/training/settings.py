@@ -10,6 +10,7 @@ from t2t.errors import require
 class Training:
     steps: int | None = None
     minutes: float | None = None  # Becomes a number of steps, unless `steps` is given.
+    flops: float | None = None  # Likewise: as many steps as take this much arithmetic.
     seed: int = 0
 
     batch_tokens: int | None = None  # Input and target tokens in one update, over all devices.

@@ -12,7 +12,9 @@ from t2t import sharding
 from t2t.batch import Batch
 from t2t.models.dropout import Dropout
 from t2t.models.losses import LossOptions, batch_loss, target_nll
-from t2t.models.transformer import Params, Transformer, param_shapes
+from t2t.models.transformer import Params, Transformer
+from t2t.models.weights import param_shapes
+from t2t.training.tuning import NEVER, Tuning
 
 
 class TrainState(NamedTuple):
@@ -25,6 +27,7 @@ class Knobs(NamedTuple):
 
     learning_rate: np.float32
     dropout_seeds: Any  # [microbatches] of uint32
+    progress: np.float32 = np.float32(1)  # The share of the run that is done.
 
 
 class StepResult(NamedTuple):
@@ -44,6 +47,7 @@ def _step(
     optimizer: optax.GradientTransformation,
     options: LossOptions,
     dropout_rate: float,
+    starts: Any,
     state: TrainState,
     batches: Batch,
     knobs: Knobs,
@@ -51,7 +55,14 @@ def _step(
     def differentiate(index: jax.Array | int) -> tuple[Params, jax.Array]:
         batch = jax.tree.map(lambda x: x[index], batches)
         dropout = Dropout(dropout_rate, knobs.dropout_seeds[index]) if dropout_rate else None
-        return jax.grad(batch_loss, has_aux=True)(state.params, model, batch, dropout, options)
+        gradients, nll = jax.grad(batch_loss, has_aux=True)(
+            state.params, model, batch, dropout, options
+        )
+        # The compiler then leaves out all the work that only frozen weights' gradients need.
+        wanted = jax.tree.map(
+            lambda at, own: own if at < NEVER else jnp.zeros_like(own), starts, gradients
+        )
+        return wanted, nll
 
     if len(batches.targets) == 1:
         gradients, nll = differentiate(0)
@@ -62,11 +73,12 @@ def _step(
             lambda index, total: jax.tree.map(jnp.add, total, differentiate(index)),
             (optax.tree.zeros_like(state.params), jnp.zeros(())),
         )
-    inputs, targets = jnp.sum(batches.input_segments > 0), jnp.sum(batches.target_segments > 0)
+    inputs, targets = jnp.sum(batches.input_segments > 0), jnp.sum(batches.is_asked)
     norm = optax.tree.norm(gradients) / jnp.maximum(targets, 1)
     # No optimizer here minds the scale, so the gradient stays a sum over the targets, as in T5X.
     directions, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
-    params = optax.tree.add_scale(state.params, -knobs.learning_rate, directions)
+    rates = jax.tree.map(lambda at: knobs.learning_rate * (knobs.progress >= at), starts)
+    params = optax.tree.sub(state.params, optax.tree.mul(rates, directions))
     updated = optax.tree.where(jnp.isfinite(nll + norm), TrainState(params, optimizer_state), state)
     return updated, StepResult(nll, norm, inputs, targets)
 
@@ -76,6 +88,7 @@ def make_train_step(
     optimizer: optax.GradientTransformation,
     options: LossOptions,
     dropout_rate: float,
+    starts: Any = None,  # From `Tuning`. None trains all the weights.
 ) -> Any:
     """The step takes arrays of [microbatches, rows, length], and consumes its state.
 
@@ -84,9 +97,10 @@ def make_train_step(
     mesh = model.execution.mesh
     assert mesh is not None
     state = sharding.weight_shardings(state_shapes(model, optimizer), mesh)
+    starts = starts or Tuning().starts(model.config)
     everywhere = sharding.replicated(mesh)
     return jax.jit(
-        functools.partial(_step, model, optimizer, options, dropout_rate),
+        functools.partial(_step, model, optimizer, options, dropout_rate, starts),
         in_shardings=(state, sharding.split_rows(mesh, axis=1), everywhere),
         out_shardings=(state, everywhere),
         donate_argnums=0,

@@ -6,12 +6,14 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 
 from t2t import sharding
 from t2t.batch import Batch
 from t2t.models.fresh import fresh_params
 from t2t.models.losses import LossOptions
-from t2t.models.transformer import Params, Transformer, parameter_count
+from t2t.models.transformer import Params, Transformer
+from t2t.models.weights import parameter_count
 from t2t.training.optimizers import Optimizer
 from t2t.training.settings import Training
 from t2t.training.step import (
@@ -23,6 +25,7 @@ from t2t.training.step import (
     trace_train_step,
     validation_step,
 )
+from t2t.training.tuning import NEVER, Tuning
 
 
 def memory_of(compiled: Any) -> int:
@@ -40,11 +43,16 @@ class Trainer:
         settings: Training,
         rows: int,
         lengths: tuple[int, int],
+        tuning: Tuning | None = None,
     ) -> None:
         assert model.execution.mesh is not None
         self.model, self.mesh = model, model.execution.mesh
         self._settings, self._rows, self._lengths = settings, rows, lengths
         self._optimizer, self._optimizer_name = optimizer.directions(), optimizer.name
+        self._starts = (tuning or Tuning()).starts(model.config)
+        self._is_trained = jax.tree.map(lambda start: start < NEVER, self._starts)
+        if not jax.tree.all(self._is_trained):
+            self._optimizer = optax.masked(self._optimizer, self._is_trained)
         self.shapes = state_shapes(model, self._optimizer)
         self.shardings = sharding.weight_shardings(self.shapes, self.mesh)
         self.compiled = functools.cache(self._compile)
@@ -53,12 +61,15 @@ class Trainer:
         axes = ", ".join(f"{axis}={size}" for axis, size in self.mesh.shape.items() if size > 1)
         devices = f"{self.mesh.size} {jax.default_backend().upper()}" + f" ({axes})" * bool(axes)
         count = parameter_count(self.model.config)
-        return f"{count / 1e6:,.1f} M parameters with {self._optimizer_name} on {devices}"
+        arrays = map(jax.tree.leaves, (self.shapes.params, self._is_trained))
+        trained = sum(own.size * is_trained for own, is_trained in zip(*arrays, strict=True))
+        part = f"{trained:,} of " * (trained < count)
+        return f"{part}{count / 1e6:,.1f} M parameters with {self._optimizer_name} on {devices}"
 
     def trace(self, dropout: float) -> jax.stages.Traced:
         settings = self._settings
         options = LossOptions(settings.z_loss, settings.label_smoothing or 0.0)
-        step = make_train_step(self.model, self._optimizer, options, dropout)
+        step = make_train_step(self.model, self._optimizer, options, dropout, self._starts)
         return trace_train_step(step, self.shapes, settings.accumulation, self._rows, self._lengths)
 
     def _compile(self, dropout: float) -> Any:
@@ -76,12 +87,19 @@ class Trainer:
             )
 
     def step(
-        self, state: TrainState, batch: Batch, number: int, learning_rate: float, dropout: float
+        self,
+        state: TrainState,
+        batch: Batch,
+        number: int,
+        learning_rate: float,
+        dropout: float,
+        progress: float = 1.0,
     ) -> tuple[TrainState, StepResult]:
         """`batch` holds this host's rows. The result is ready only once it is read."""
         parts, where = self._settings.accumulation, sharding.split_rows(self.mesh, axis=1)
         rng = np.random.default_rng([self._settings.seed, number])
-        knobs = Knobs(np.float32(learning_rate), rng.integers(2**32, size=parts, dtype=np.uint32))
+        seeds = rng.integers(2**32, size=parts, dtype=np.uint32)
+        knobs = Knobs(np.float32(learning_rate), seeds, np.float32(progress))
 
         def place(x: np.ndarray) -> Any:
             own, whole = x.reshape(parts, -1, x.shape[1]), (parts, self._rows // parts, x.shape[1])
@@ -109,7 +127,7 @@ class Trainer:
             return float(validation_step(self.model, params, Batch(*placed)))
 
         return {
-            name: sum(map(nll, batches)) / sum(int((b.target_segments > 0).sum()) for b in batches)
+            name: sum(map(nll, batches)) / sum(int(b.is_asked.sum()) for b in batches)
             for name, batches in held_out.items()
-            if batches
+            if any(batch.is_asked.any() for batch in batches)
         }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import t2t
-from support import ROOT, number_pairs, pairs_flag, run_cli, run_python
+from support import ROOT, SMALL_MODEL, number_pairs, pairs_flag, run_cli, run_python
 from t2t import sharding
 from t2t.loading import read_model
 from training_support import assert_same_weights, last_step, losses, start, wait_until
@@ -130,3 +130,23 @@ def test_two_hosts_train_lose_one_restart_and_finish(tmp_path, command, number_f
 
     run_cli(*command, "--steps", 35)
     assert any("read in 2 parts and is now read in 1" in message for message in messages)
+
+
+def test_other_architectures_train_on_a_mesh_as_on_one_device(tmp_path, number_files):
+    corpus = shutil.copy(number_files / "text.en", tmp_path / "en.txt")
+    common = ["pretrain", "--corpus", corpus, *SMALL_MODEL, "--steps", 2, "--log-every", 1]
+    common += ["--objective", "bert", "--set", "Training.batch_tokens=1024"]
+    shapes = {"prefix_lm": "experts=2", "encoder_only": "embedding_size=8"}
+    runs = {
+        name: [*common, f"--set=ModelConfig.architecture={name!r}", f"--set=ModelConfig.{more}"]
+        for name, more in shapes.items()
+    }
+    for name, run in runs.items():
+        run_cli(*run, "--out", tmp_path / name)
+    mesh = ["--mesh", "data=2,fsdp=2,tensor=2", "--out"]
+    on_eight = [list(map(str, [*run, *mesh, tmp_path / f"{name}-8"])) for name, run in runs.items()]
+    code = "import json, sys, t2t.cli; assert not any(map(t2t.cli.main, json.loads(sys.argv[1])))"
+    flags = f"{os.environ['XLA_FLAGS']} --xla_force_host_platform_device_count=8"
+    run_python(code, json.dumps(on_eight), env=os.environ | {"XLA_FLAGS": flags})
+    for name in runs:
+        np.testing.assert_allclose(losses(tmp_path / name), losses(tmp_path / f"{name}-8"), 1e-4)

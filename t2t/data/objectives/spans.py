@@ -1,32 +1,13 @@
-"""Self-supervised objectives: pure functions from a batch of token windows to examples."""
+"""Span corruption."""
 
 import dataclasses
-from typing import Protocol
 
 import numpy as np
 
 from t2t.batch import EOS_ID
+from t2t.data.objectives.base import Features, Objective, sentinels
 from t2t.errors import require
 from t2t.vocabulary import ByteVocabulary, Vocabulary
-
-Features = dict[str, np.ndarray]
-
-
-class Objective(Protocol):
-    def window_lengths(self, input_length: int, vocabulary: Vocabulary) -> tuple[int, int]:
-        """The longest window whose inputs fit `input_length`, and the length of its targets."""
-
-    def __call__(
-        self, features: Features, rng: np.random.Generator, vocabulary: Vocabulary
-    ) -> Features:
-        """`tokens` [windows, length] to `inputs` and `targets`, each row ending in EOS."""
-
-
-def usual_input_length(model_width: int, vocabulary: Vocabulary) -> int:
-    """A small model in a short run only learns to find a blank's context among a few blanks."""
-    if isinstance(vocabulary, ByteVocabulary):
-        return 128 if model_width <= 128 else 1024
-    return 32 if model_width <= 128 else 128 if model_width <= 256 else 512
 
 
 def _span_starts(rows: int, items: int, spans: int, rng: np.random.Generator) -> np.ndarray:
@@ -42,7 +23,7 @@ def _span_starts(rows: int, items: int, spans: int, rng: np.random.Generator) ->
     return starts
 
 
-def _with_sentinels(tokens: np.ndarray, places: np.ndarray, sentinels: np.ndarray) -> np.ndarray:
+def _with_sentinels(tokens: np.ndarray, places: np.ndarray, marks: np.ndarray) -> np.ndarray:
     """Each row of `tokens` with the sentinels put in before `places`, and EOS at the end."""
     rows, spans = places.shape
     result = np.full((rows, tokens.size // rows + spans + 1), EOS_ID, np.int32)
@@ -50,13 +31,13 @@ def _with_sentinels(tokens: np.ndarray, places: np.ndarray, sentinels: np.ndarra
     is_token[:, -1] = False
     at = np.arange(rows)[:, None], places + np.arange(spans)
     is_token[at] = False
-    result[at] = sentinels
+    result[at] = marks
     result[is_token] = tokens
     return result
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SpanCorruption:
+class SpanCorruption(Objective):
     """T5's objective (Raffel et al. 2020). With X and Y for sentinels:
 
     a b c d e f g  ->  inputs  a b X e f Y EOS    targets  X c d Y g EOS
@@ -85,14 +66,9 @@ class SpanCorruption:
         span = self.mean_span_length or (20 if isinstance(vocabulary, ByteVocabulary) else 3)
         return noise, min(max(round(noise / span), 1), length - noise)
 
-    def _sentinels(self, spans: int, vocabulary: Vocabulary) -> np.ndarray:
-        require(
-            spans <= vocabulary.sentinels,
-            f"Span corruption at this length needs {spans} sentinels, and the vocabulary has "
-            f"{vocabulary.sentinels}. Lower Training.input_length, raise "
-            "SpanCorruption.mean_span_length, or raise VocabularySettings.sentinels.",
-        )
-        return vocabulary.size - 1 - np.arange(spans)
+    def target_length(self, length: int, vocabulary: Vocabulary) -> int:
+        noise, spans = self._counts(length, vocabulary)
+        return noise + len(sentinels(spans, vocabulary)) * self.target_sentinels + 1
 
     def window_lengths(self, input_length: int, vocabulary: Vocabulary) -> tuple[int, int]:
         def inputs(length: int) -> int:
@@ -103,9 +79,7 @@ class SpanCorruption:
         length = 2
         while inputs(length + 1) <= input_length:
             length += 1
-        noise, spans = self._counts(length, vocabulary)
-        self._sentinels(spans, vocabulary)
-        return length, noise + spans * self.target_sentinels + 1
+        return length, self.target_length(length, vocabulary)
 
     def __call__(
         self, features: Features, rng: np.random.Generator, vocabulary: Vocabulary
@@ -113,7 +87,7 @@ class SpanCorruption:
         tokens = features["tokens"]
         rows, length = tokens.shape
         noise, spans = self._counts(length, vocabulary)
-        sentinels = self._sentinels(spans, vocabulary)
+        marks = sentinels(spans, vocabulary)
         kept_starts = _span_starts(rows, length - noise, spans, rng)
         noise_starts = _span_starts(rows, noise, spans, rng)
         runs = np.stack([np.diff(kept_starts), np.diff(noise_starts)], axis=-1)
@@ -121,8 +95,8 @@ class SpanCorruption:
         flat = tokens.ravel()
         marked = slice(spans if self.target_sentinels else 0)
         return {
-            "inputs": _with_sentinels(flat[~is_noise], kept_starts[:, 1:], sentinels),
-            "targets": _with_sentinels(flat[is_noise], noise_starts[:, marked], sentinels[marked]),
+            "inputs": _with_sentinels(flat[~is_noise], kept_starts[:, 1:], marks),
+            "targets": _with_sentinels(flat[is_noise], noise_starts[:, marked], marks[marked]),
         }
 
 
