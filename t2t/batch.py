@@ -22,8 +22,3 @@ class Batch(NamedTuple):
     input_segments: Any
     targets: Any  # [rows, target length]
     target_segments: Any
-
-    @property
-    def is_asked(self) -> Any:
-        """Which targets count. For an encoder alone, an example has padding among its own."""
-        return self.targets != PAD_ID

@@ -1,10 +1,11 @@
 """Progress and notices on standard error, and tables for either stream."""
 
+import contextlib
 import io
 import logging
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tqdm import tqdm
@@ -24,6 +25,16 @@ class _AboveProgressBars(logging.Handler):
 log.addHandler(_AboveProgressBars())
 log.setLevel(logging.INFO)
 log.propagate = False
+
+
+@contextlib.contextmanager
+def quiet(below: int = logging.ERROR) -> Iterator[None]:
+    level = log.level
+    log.setLevel(max(level, below))
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 class _PlainLines(tqdm):

@@ -8,9 +8,10 @@ import jax
 from jax.sharding import Mesh
 
 from t2t import hosts, sharding
-from t2t.errors import UserError, require
+from t2t.errors import UserError, require, require_one_of
 from t2t.files import cache_folder
 from t2t.models.config import ModelConfig
+from t2t.models.fused import KERNELS, REFERENCE
 from t2t.models.stack import Execution
 from t2t.models.weights import parameter_count
 
@@ -28,13 +29,17 @@ DECODING_ADVICE = (
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Devices:
     mesh: str = sharding.AUTOMATIC  # Or sizes, such as "fsdp=4,tensor=2".
-    remat: bool | None = None  # None recomputes layers only if their activations would not fit.
+    # None recomputes layers only if their activations would not fit. "cheap" keeps projections.
+    remat: bool | str | None = None
+    attention: str = REFERENCE  # Or a GPU kernel; or "auto", the fastest that gives right results.
     scan_layers: bool | None = None  # None loops over layers on accelerators, if there are many.
     coordinator: str | None = None  # For several hosts: the first one's HOST:PORT, or "auto".
     hosts: int | None = None
     host: int | None = None  # This one's number, from 0.
 
     def __post_init__(self) -> None:
+        require_one_of("kind of attention", self.attention, (*KERNELS, sharding.AUTOMATIC))
+        require(self.remat in (None, True, False, "cheap"), "remat is True, False or 'cheap'.")
         stated = self.coordinator not in (None, sharding.AUTOMATIC)
         require(
             (self.hosts is not None) == (self.host is not None) == stated
@@ -73,12 +78,13 @@ class Devices:
             scan_layers=is_deep and not sharding.on_cpu()
             if self.scan_layers is None
             else self.scan_layers,
+            attention=self.attention,
         )
 
 
 def _keep_compiled_code() -> None:
     """On disk, unless the user has told JAX where."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
-import psutil
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from t2t.errors import UserError, require
@@ -29,6 +28,8 @@ def on_cpu() -> bool:
 
 def device_memory() -> int:
     """In bytes."""
+    import psutil  # Not above, so that the step imports where there is little but JAX.
+
     stated = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
     return stated or psutil.virtual_memory().total // jax.local_device_count()
 

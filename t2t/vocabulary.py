@@ -35,7 +35,8 @@ class Vocabulary(abc.ABC):
         """Ids with no end token. Control strings such as `</s>` are text like any other."""
 
     @abc.abstractmethod
-    def _encode_after_blank(self, text: str) -> list[int]: ...
+    def encode_mid_text(self, text: str) -> list[int]:
+        """For text that follows other tokens."""
 
     @abc.abstractmethod
     def _decode(self, ids: list[int], *, at_start: bool) -> str: ...
@@ -82,13 +83,16 @@ class Vocabulary(abc.ABC):
     def encode(self, text: str) -> list[int]:
         return self.encode_all([text])[0]
 
+    def encode_around(self, before: str, blank: int, after: str) -> list[int]:
+        return [*self.encode(self._text_before_blank(before)), blank, *self.encode_mid_text(after)]
+
     def encode_blanks(self, text: str) -> list[int]:
         """Like `encode`, but `<extra_id_N>` becomes its sentinel."""
         parts = BLANK.split(text)
         parts[:-1:2] = map(self._text_before_blank, parts[:-1:2])
         ids = self.encode(parts[0])
         for number, rest in zip(parts[1::2], parts[2::2], strict=True):
-            ids += [self.sentinel(int(number)), *self._encode_after_blank(rest)]
+            ids += [self.sentinel(int(number)), *self.encode_mid_text(rest)]
         return ids
 
     def spell(self, ids: Sequence[int] | np.ndarray) -> str:
@@ -130,7 +134,7 @@ class ByteVocabulary(Vocabulary):
     def _piece(self, token: int) -> bytes:
         return bytes([token - 3])
 
-    def _encode_after_blank(self, text: str) -> list[int]:
+    def encode_mid_text(self, text: str) -> list[int]:
         return self.encode(text)
 
     def _decode(self, ids: list[int], *, at_start: bool) -> str:
@@ -206,7 +210,7 @@ class SentencePieceVocabulary(Vocabulary):
         # A piece carries the space before it, so that space belongs to the blank.
         return text.removesuffix(" ")
 
-    def _encode_after_blank(self, text: str) -> list[int]:
+    def encode_mid_text(self, text: str) -> list[int]:
         return self._mid_text.encode(text)
 
     def _decode(self, ids: list[int], *, at_start: bool) -> str:

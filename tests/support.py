@@ -73,6 +73,10 @@ _SMALL = {
 SMALL_MODEL = [part for k, v in _SMALL.items() for part in ("--set", f"ModelConfig.{k}={v}")]
 
 
+def set_flags(owner, **settings):
+    return [part for k, v in settings.items() for part in ("--set", f"{owner}.{k}={v!r}")]
+
+
 def shared_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():

@@ -30,9 +30,12 @@ def _with_script(language: str, text: str) -> str:
     return language if script == usual_script(language) else f"{language}-{script}"
 
 
-def identify(text: str) -> Guess:
+def identify(text: str, expected: str | None = None) -> Guess:
+    """In doubt, as with a short text or close languages, it leans to the `expected` one."""
     # Without its best effort, CLD2 gives no answer for most Yoruba that is written with tone marks.
     detect = functools.partial(pycld2.detect, isPlainText=True, bestEffort=True)
+    if hint := expected and known_languages().get(expected.partition("-")[0]):
+        detect = functools.partial(detect, hintLanguage=hint)
     try:
         _, _, found = detect(text)
     except (pycld2.error, ValueError):
@@ -58,11 +61,11 @@ def main_language(text: str, least_share: float = 0.7) -> str:
 
 
 @functools.cache
-def known_languages() -> set[str]:
-    """Without scripts."""
+def known_languages() -> dict[str, str]:
+    """Tags without scripts, and CLD2's codes for them."""
     codes = dict(pycld2.LANGUAGES)
-    tags = (find_language(codes[name]) for name in pycld2.DETECTED_LANGUAGES)
-    return {tag.partition("-")[0] for tag in tags if tag}
+    tags = {codes[name]: find_language(codes[name]) for name in pycld2.DETECTED_LANGUAGES}
+    return {tag.partition("-")[0]: code for code, tag in tags.items() if tag}
 
 
 def is_known(tag: str) -> bool:

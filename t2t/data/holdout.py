@@ -4,21 +4,41 @@ The choice follows a hash of the text, so it is the same on every run, and text 
 of one task is held out of all.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from t2t.data.cache import Shard
+from t2t.data.cache import Shard, text_key
 from t2t.data.pools import Pairs, Stretch
 
 # A floor and a cap for each task. Between them 1% is held out, and never more than a tenth.
 EXAMPLES = (50, 1000)
 TOKENS = (4096, 32768)
+_T = TypeVar("_T")
 
 
 def _quota(available: int, bounds: tuple[int, int]) -> int:
     floor, cap = bounds
     return min(max(available // 100, floor), cap, available // 10)
+
+
+def split_by_hash(
+    items: Sequence[_T],
+    text: Callable[[_T], str],
+    shares: Mapping[str, float],
+    most: int,
+    rest: str,
+) -> dict[str, list[_T]]:
+    """Shuffled, with each split's share up to `most` distinct texts. Copies stay together."""
+    keys = np.array([text_key(text(item)) for item in items], np.uint64)
+    distinct, ranks = np.unique(keys, return_inverse=True)
+    ends = np.cumsum([min(int(np.ceil(own * len(distinct))), most) for own in shares.values()])
+    names = [*shares, rest]
+    found: dict[str, list[_T]] = {name: [] for name in names}
+    for place in np.random.default_rng(0).permutation(len(items)).tolist():
+        found[names[ends.searchsorted(ranks[place], "right")]].append(items[place])
+    return found
 
 
 def choose_pairs(pairs: Pairs) -> Pairs:

@@ -1,6 +1,7 @@
 """Joins short examples into rows, so that little of a batch is padding."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -89,21 +90,26 @@ def _lay_out(rows: list[list[np.ndarray]], length: int) -> tuple[np.ndarray, np.
     return tokens, segments
 
 
-def fill_batch(examples: Sequence[Example], shape: BatchShape) -> tuple[Batch, set[int]]:
-    """One batch, and the indices of the examples that went into it."""
+def fill_batch(examples: Sequence[Example], shape: BatchShape) -> tuple[Batch, list[int]]:
+    """One batch, and the indices of the examples in it, row by row."""
     rows = assign_rows(examples, shape)
     batch = Batch(
         *_lay_out([[examples[i].inputs for i in row] for row in rows], shape.input_length),
         *_lay_out([[examples[i].targets for i in row] for row in rows], shape.target_length),
     )
-    return batch, {index for row in rows for index in row}
+    return batch, [index for row in rows for index in row]
 
 
-def pack_all(examples: Sequence[Example], shape: BatchShape) -> Iterator[Batch]:
-    """Every example once. Each must fit a row."""
-    while examples:
-        batch, used = fill_batch(examples, shape)
+def pack_in_turn(
+    examples: Sequence[Example], shape: BatchShape
+) -> Iterator[tuple[Batch, list[int]]]:
+    """Every example once, as from `fill_batch`. Each must fit a row."""
+    coming, waiting = iter(range(len(examples))), list[int]()
+    sizes = [len(inputs) + len(targets) for inputs, targets in examples]
+    choice = 2 * shape.rows + 2 * shape.tokens * len(sizes) // max(sum(sizes), 1)
+    while waiting := waiting + list(itertools.islice(coming, choice - len(waiting))):
+        batch, used = fill_batch([examples[index] for index in waiting], shape)
         if not used:
             raise ValueError(f"An example is longer than a row of {shape}.")
-        yield batch
-        examples = [example for index, example in enumerate(examples) if index not in used]
+        yield batch, (packed := [waiting[place] for place in used])
+        waiting = sorted(set(waiting).difference(packed))

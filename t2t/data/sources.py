@@ -99,6 +99,22 @@ class Table:
 
 
 @dataclasses.dataclass(frozen=True)
+class Reversed:
+    """Translations in the other direction."""
+
+    forward: Source
+
+    def __iter__(self) -> Iterator[Record]:
+        return (pair[::-1] for pair in self.forward)
+
+    def __str__(self) -> str:
+        return f"{self.forward}, reversed"
+
+    def fingerprint(self) -> str:
+        return f"reversed {self.forward.fingerprint()}"
+
+
+@dataclasses.dataclass(frozen=True)
 class Generated:
     """Pairs from a function, which must give the same ones each time."""
 

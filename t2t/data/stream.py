@@ -15,7 +15,7 @@ import numpy as np
 from t2t.batch import Batch
 from t2t.console import log
 from t2t.data.order import BLOCK, Draws, Order
-from t2t.data.packing import BatchShape, Example, cut_to_fit, fill_batch, pack_all
+from t2t.data.packing import BatchShape, Example, cut_to_fit, fill_batch, pack_in_turn
 from t2t.data.pools import Joined, Pool, Windows
 from t2t.vocabulary import Vocabulary
 
@@ -51,16 +51,19 @@ def _materialise(
     return found
 
 
-def first_examples(pool: Pool, count: int, vocabulary: Vocabulary) -> list[Example]:
+def examples_at(pool: Pool, places: list[int], vocabulary: Vocabulary) -> list[Example]:
     """With the same noise each time, so that losses can be compared."""
-    count = min(count, len(pool))
-    draws = Draws([0] * count, list(range(count)), [0] * count)
+    draws = Draws([0] * len(places), places, [0] * len(places))
     return _materialise([pool], draws, np.random.default_rng(0), vocabulary)
 
 
+def first_examples(pool: Pool, count: int, vocabulary: Vocabulary) -> list[Example]:
+    return examples_at(pool, list(range(min(count, len(pool)))), vocabulary)
+
+
 def validation_batches(pool: Pool, shape: BatchShape, vocabulary: Vocabulary) -> list[Batch]:
-    examples = first_examples(pool, len(pool), vocabulary)
-    return list(pack_all([cut_to_fit(example, shape) for example in examples], shape))
+    examples = [cut_to_fit(own, shape) for own in first_examples(pool, len(pool), vocabulary)]
+    return [batch for batch, _ in pack_in_turn(examples, shape)]
 
 
 class Stream:

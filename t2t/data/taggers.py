@@ -48,4 +48,6 @@ class SurfaceTagger(Tagger):
     """
 
     def __call__(self, text: str, language: str | None) -> Iterator[Mention]:
-        return (Mention(*own.span(), own.lastgroup or "") for own in _MENTIONS.finditer(text))
+        return (
+            Mention(own.start(), own.end(), own.lastgroup or "") for own in _MENTIONS.finditer(text)
+        )

@@ -99,6 +99,30 @@ class ForeignTask(Protocol):
     def score(self, texts: list[tuple[str, str, Any]], outputs: list[str]) -> dict[str, float]: ...
 
 
+@dataclasses.dataclass(eq=False)
+class TokenTask:
+    """A foreign task whose examples a method has made, in memory."""
+
+    name: str
+    examples: Mapping[str, Sequence[Example]]  # By split.
+    vocabulary: Vocabulary
+    splits: Sequence[str] = (TRAIN, VALIDATION)
+
+    def own_vocabulary(self) -> Vocabulary:
+        return self.vocabulary
+
+    def draw(
+        self, split: str, vocabulary: Vocabulary, lengths: tuple[int, int], seed: int, passes: int
+    ) -> Iterator[Example]:
+        return (example for _ in range(passes) for example in self.examples[split])
+
+    def texts(self, split: str, vocabulary: Vocabulary) -> Iterator[tuple[str, str, Any]]:
+        return ((vocabulary.decode(a), vocabulary.decode(b), None) for a, b in self.examples[split])
+
+    def score(self, texts: list[tuple[str, str, Any]], outputs: list[str]) -> dict[str, float]:
+        return {}
+
+
 Task = TextTask | ForeignTask
 
 

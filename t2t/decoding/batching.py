@@ -1,7 +1,6 @@
 """Rounds lengths and row counts up to few shapes, since each shape is compiled."""
 
-import collections
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,19 +19,6 @@ def fewer_rows(rows: int, items: int) -> int:
     while rows // 4 >= items:
         rows //= 4
     return rows
-
-
-def batches(
-    lengths: Mapping[int, tuple[int, ...]], most_rows: Callable[..., int]
-) -> Iterator[tuple[list[int], int, tuple[int, ...]]]:
-    """For items with these lengths: each batch's items, its rows, and its padded lengths."""
-    groups = collections.defaultdict(list)
-    for item in sorted(lengths, key=lengths.__getitem__):
-        groups[tuple(map(bucket, lengths[item]))].append(item)
-    for shape, items in groups.items():
-        rows = fewer_rows(most_rows(*shape), len(items))
-        for start in range(0, len(items), rows):
-            yield items[start : start + rows], rows, shape
 
 
 def padded(sequences: Sequence[Sequence[int]], rows: int, length: int) -> np.ndarray:

@@ -3,22 +3,26 @@
 import collections
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import jax
 import numpy as np
+import xxhash
 
 from t2t import sharding
-from t2t.batch import PAD_ID, UNK_ID, Batch
+from t2t.batch import PAD_ID, UNK_ID
 from t2t.console import progress
-from t2t.decoding.batching import batches, bucket, fewer_rows, padded
+from t2t.data.packing import Example
+from t2t.decoding.batching import bucket, fewer_rows
+from t2t.decoding.reading import Reader, log_probs, read_all
 from t2t.decoding.search import Limits
 from t2t.decoding.settings import Decoding
 from t2t.decoding.slots import Hypothesis, Request, Shape, Slots
 from t2t.devices import DECODING_ADVICE, explaining_failures
 from t2t.errors import require
-from t2t.models.losses import target_nll
-from t2t.models.transformer import Params, Transformer
+from t2t.models.transformer import Params, Rescore, Transformer
 from t2t.vocabulary import Vocabulary
 
 # Input tokens times parameters, past which less padding repays compiling more shapes on a CPU.
@@ -30,14 +34,6 @@ _LARGE_STEP = 3e9
 def output_limit(input_length: int, settings: Decoding) -> int:
     """Generous, since a script that the vocabulary serves badly takes several times the tokens."""
     return settings.max_length or 3 * input_length + 64 + settings.min_length
-
-
-@functools.partial(jax.jit, static_argnames="model")
-def _score(params: Params, inputs: jax.Array, targets: jax.Array, model: Transformer) -> jax.Array:
-    # An encoder alone has padding among its targets, so they reach to the last token.
-    reaches = jax.lax.cummax(targets, axis=1, reverse=True) != PAD_ID
-    batch = Batch(inputs, inputs != PAD_ID, targets, reaches)
-    return sharding.constrain(-target_nll(model, params, batch).sum(axis=1), model.execution.mesh)
 
 
 class Runner:
@@ -57,20 +53,37 @@ class Runner:
         fitting = max(1, min(128, 16384 // tokens) // width, min(32 // width, 32768 // tokens))
         return (1 << (fitting.bit_length() - 1)) * self._scale
 
-    def _limits(self, tokens: list[int], settings: Decoding, identity: Sequence[int]) -> Limits:
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of the weights and the vocabulary."""
+        digest = xxhash.xxh3_128(self._vocabulary.fingerprint.encode())
+        for weights in jax.tree.leaves(self._params):
+            digest.update(np.ascontiguousarray(weights).data)
+        return digest.hexdigest()
+
+    def _limits(
+        self, tokens: list[int], settings: Decoding, identity: Sequence[int], given: Any
+    ) -> Limits:
         size = self._vocabulary.size
         seed: np.ndarray = np.zeros(2, np.uint32)
         first_sentinel = self._vocabulary.first_sentinel
         if settings.sample:
             seed = np.random.SeedSequence([settings.seed, *identity]).generate_state(2)
-        # Only an input with blanks to fill may get sentinels back.
-        ids = size if max(tokens) >= first_sentinel else first_sentinel
-        return Limits(np.int32(output_limit(len(tokens), settings)), np.int32(ids), seed)
+        # Only an input with blanks to fill may get sentinels back, unless those are given.
+        ids = size if max(tokens) >= first_sentinel and given is None else first_sentinel
+        return Limits(np.int32(output_limit(len(tokens), settings)), np.int32(ids), seed, given)
 
     def decode(
-        self, inputs: Sequence[list[int]], settings: Decoding, identities: Sequence[Sequence[int]]
+        self,
+        inputs: Sequence[list[int]],
+        settings: Decoding,
+        identities: Sequence[Sequence[int]],  # Each seeds its input's samples.
+        given: Sequence[
+            Any
+        ] = (),  # Each output's tokens, as far as known. Padding leaves a choice.
+        rescore: Rescore | None = None,
     ) -> list[list[Hypothesis]]:
-        """The best outputs for each input. An input's `identity` seeds its samples."""
+        """The best outputs for each input."""
         require(
             "decoder" in self._model.config.stacks,
             "An encoder-only model writes no text. Use `t2t evaluate`, or in Python `choose`.",
@@ -81,12 +94,15 @@ class Runner:
                 [tokens for tokens in inputs for _ in copies],
                 dataclasses.replace(settings, n_best=1),
                 [(*identity, copy) for identity in identities for copy in copies],
+                [tokens for tokens in given for _ in copies],
+                rescore,
             )
             return [[drawn[i + c][0] for c in copies] for i in range(0, len(drawn), len(copies))]
 
+        each = zip(inputs, identities, given or [None] * len(inputs), strict=True)
         waiting = [
-            Request(number, tokens, self._limits(tokens, settings, identity))
-            for number, (tokens, identity) in enumerate(zip(inputs, identities, strict=True))
+            Request(number, tokens, self._limits(tokens, settings, identity, known))
+            for number, (tokens, identity, known) in enumerate(each)
         ]
         # To save memory the first try has room for a usual output. The few longer ones are redone.
         results: dict[int, list[Hypothesis]] = {}
@@ -94,7 +110,7 @@ class Runner:
         bar = progress(desc="Decoding", total=len(inputs), unit=" texts")
         with bar, explaining_failures(DECODING_ADVICE):
             while waiting:
-                for request, hypotheses in self._search(waiting, settings, growth):
+                for request, hypotheses in self._search(waiting, settings, growth, rescore):
                     if hypotheses:
                         results[request.number] = hypotheses
                         bar.update()
@@ -103,13 +119,14 @@ class Runner:
         return [results[number] for number in range(len(inputs))]
 
     def _search(
-        self, requests: list[Request], settings: Decoding, growth: float
+        self, requests: list[Request], settings: Decoding, growth: float, rescore: Rescore | None
     ) -> Iterator[tuple[Request, list[Hypothesis]]]:
         """Shortest first, in slots that grow with the inputs and shrink at the end."""
         waiting = collections.deque(sorted(requests, key=lambda request: len(request.tokens)))
         work = self._parameters * settings.beams * sum(len(r.tokens) for r in requests)
         is_large = work > _LARGE_JOB and sharding.on_cpu()
-        slots = Slots(self._model, self._params, settings, self._banned)
+        is_given = requests[0].limits.given is not None
+        slots = Slots(self._model, self._params, settings, self._banned, rescore, is_given)
 
         def may_shrink() -> bool:
             return self._parameters * settings.beams * slots.shape.rows > _LARGE_STEP
@@ -142,19 +159,21 @@ class Runner:
                 fewer = min(shape.rows // 4, len(slots.holding) - 1)
                 yield from slots.advance(until=fewer if may_shrink() else 0)
 
-    def score(self, inputs: Sequence[list[int]], targets: Sequence[list[int]]) -> list[float]:
+    def read(
+        self, reader: Reader, inputs: Sequence, targets: Sequence
+    ) -> Iterator[tuple[int, Any]]:
+        """Each pair's number and what `reader` finds for its targets, in any order."""
+        examples = list(itertools.starmap(Example, zip(inputs, targets, strict=True)))
+        found = read_all(
+            reader, self._model, self._params, examples, lambda n: self._rows_for(2 * n, 4)
+        )
+        with explaining_failures(DECODING_ADVICE):
+            yield from progress(found, desc="Reading", total=len(inputs), unit=" texts")
+
+    def read_in_order(self, reader: Reader, inputs: Sequence, targets: Sequence) -> list:
+        found = dict(self.read(reader, inputs, targets))
+        return [found[number] for number in range(len(inputs))]
+
+    def score(self, inputs: Sequence, targets: Sequence) -> list[float]:
         """The summed log-probability of each target."""
-        lengths = {
-            i: (len(a), len(b)) for i, (a, b) in enumerate(zip(inputs, targets, strict=True))
-        }
-        scores = np.zeros(len(inputs))
-        bar = progress(desc="Scoring", total=len(inputs), unit=" texts")
-        with bar, explaining_failures(DECODING_ADVICE):
-            for items, rows, shape in batches(lengths, lambda *n: self._rows_for(2 * max(n), 4)):
-                arrays = (
-                    padded([side[i] for i in items], rows, length)
-                    for side, length in zip((inputs, targets), shape, strict=True)
-                )
-                scores[items] = np.asarray(_score(self._params, *arrays, self._model))[: len(items)]
-                bar.update(len(items))
-        return scores.tolist()
+        return [float(own.sum()) for own in self.read_in_order(log_probs, inputs, targets)]

@@ -17,13 +17,16 @@ from t2t.decoding.settings import Decoding
 #   -> (logits [batch, width, vocabulary], cache)
 Step = Callable[[Any, jax.Array, jax.Array, jax.Array], tuple[jax.Array, Any]]
 
-_BLOCK = 128
+BLOCK = 128
 
 
 class Limits(NamedTuple):
     max_lengths: Any  # [batch]. 0 marks an empty row.
     ids: Any  # [batch]. Only tokens below this may be written.
     seeds: Any  # [batch, 2] of uint32, for sampling.
+    given: Any = (
+        None  # [batch, length]. Tokens that must be written, at no cost. 0 leaves a choice.
+    )
 
 
 class Found(NamedTuple):
@@ -73,19 +76,22 @@ def _token_at(sequences: jax.Array, position: jax.Array) -> jax.Array:  # [batch
     return jnp.sum(sequences * (jnp.arange(sequences.shape[2]) == position[:, None, None]), axis=2)
 
 
+def in_blocks(logits: jax.Array) -> jax.Array:  # [..., blocks, BLOCK]
+    edges = [(0, 0)] * (logits.ndim - 1) + [(0, -logits.shape[-1] % BLOCK)]
+    return jnp.pad(logits, edges, constant_values=-jnp.inf).reshape(*logits.shape[:-1], -1, BLOCK)
+
+
 def likeliest(logits: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
     """`jax.lax.top_k`, several times faster: the best lie in the blocks with the best maxima."""
     size = logits.shape[-1]
-    if size <= count * _BLOCK:
+    if size <= count * BLOCK:
         return jax.lax.top_k(logits, min(count, size))
-    edges = [(0, 0)] * (logits.ndim - 1) + [(0, -size % _BLOCK)]
-    blocks = jnp.pad(logits, edges, constant_values=-jnp.inf)
-    blocks = blocks.reshape(*logits.shape[:-1], -1, _BLOCK)
+    blocks = in_blocks(logits)
     _, chosen = jax.lax.top_k(blocks.max(axis=-1), count)
     candidates = jnp.take_along_axis(blocks, chosen[..., None], axis=-2)
     values, places = jax.lax.top_k(candidates.reshape(*logits.shape[:-1], -1), count)
-    block, within = jnp.divmod(places, _BLOCK)
-    return values, jnp.take_along_axis(chosen, block, axis=-1) * _BLOCK + within
+    block, within = jnp.divmod(places, BLOCK)
+    return values, jnp.take_along_axis(chosen, block, axis=-1) * BLOCK + within
 
 
 def _repeats_an_ngram(history: jax.Array, position: jax.Array, n: int, size: int) -> jax.Array:
@@ -111,6 +117,12 @@ def _allowed(search: Search, size: int, banned: tuple[int, ...], settings: Decod
     return allowed
 
 
+def _with_given(search: Search, logits: jax.Array, log_z: jax.Array) -> tuple[jax.Array, jax.Array]:
+    token = _token_at(search.limits.given[:, None], search.position)
+    certain = jnp.where(jnp.arange(logits.shape[-1]) == token[..., None], 0, -jnp.inf)
+    return jnp.where(token[..., None], certain, logits), jnp.where(token, 0, log_z)
+
+
 def run_search(
     search: Search,
     cache: Any,
@@ -131,6 +143,8 @@ def run_search(
         # Scores stay the model's own log-probabilities, whatever is ruled out.
         log_z = jax.nn.logsumexp(logits, axis=-1)
         logits = jnp.where(_allowed(before, logits.shape[-1], banned, settings), logits, -jnp.inf)
+        if before.limits.given is not None:
+            logits, log_z = _with_given(before, logits, log_z)
         after = advance(before._replace(lineage=lineage), logits, log_z, settings)
         # Choosing the best would hide a NaN.
         scores = jnp.where(jnp.isnan(log_z[:, :1]), jnp.nan, after.finished.scores)

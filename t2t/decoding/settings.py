@@ -18,11 +18,21 @@ class Decoding:
     top_k: int | None = None
     top_p: float = 1.0
     seed: int = 0
+    mbr: int | None = None  # Draw so many samples, and take the one most like the others.
+    knn: str | None = None  # A datastore from `t2t index`, whose neighbours vote on each token.
     max_input_length: int = 2048  # Longer inputs are cut, and counted.
     batch_size: int | None = None  # Inputs decoded at once. None suits the model and lengths.
 
     def __post_init__(self) -> None:
-        for name in ("beams", "n_best", "max_length", "top_k", "max_input_length", "batch_size"):
+        for name in (
+            "beams",
+            "n_best",
+            "max_length",
+            "top_k",
+            "max_input_length",
+            "batch_size",
+            "mbr",
+        ):
             value = getattr(self, name)
             require(value is None or value >= 1, f"{name} must be at least 1, got {value}.")
         for name in ("length_penalty", "min_length", "no_repeat_ngram", "seed"):
@@ -34,8 +44,12 @@ class Decoding:
             self.max_length is None or self.min_length <= self.max_length,
             f"min_length ({self.min_length}) is above max_length ({self.max_length}).",
         )
-        if self.sample:
-            require(self.beams == 1, "Choose either sampling or beam search, not both.")
+        require(
+            self.n_best <= (self.mbr or self.n_best) and (self.mbr or 0) <= 1024,
+            f"mbr must be from n_best to 1,024, got {self.mbr}.",
+        )
+        if self.is_random:
+            require(self.beams == 1, "Choose either sampling (or MBR) or beam search, not both.")
         else:
             require(
                 (self.temperature, self.top_k, self.top_p) == (1, None, 1),
@@ -45,3 +59,11 @@ class Decoding:
                 self.n_best <= self.beams,
                 f"The {self.n_best} best outputs need as many beams, but beams is {self.beams}.",
             )
+
+    def require_plain(self, what: str) -> None:
+        is_plain = self.n_best == 1 and not (self.mbr or self.knn)
+        require(is_plain, f"{what} gives one output for each input, without MBR or kNN.")
+
+    @property
+    def is_random(self) -> bool:
+        return self.sample or bool(self.mbr)

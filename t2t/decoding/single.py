@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from t2t.batch import EOS_ID
-from t2t.decoding.search import Found, Search, likeliest, written
+from t2t.decoding.search import BLOCK, Found, Search, in_blocks, likeliest, written
 from t2t.decoding.settings import Decoding
 
 
@@ -36,11 +36,14 @@ def sampling_probs(log_probs: jax.Array, settings: Decoding) -> jax.Array:
 def _draw(probs: jax.Array, seeds: jax.Array, position: jax.Array) -> jax.Array:
     """A token for each row, from that row's own seed, so that batching changes nothing."""
 
-    def noise(seed: jax.Array, position: jax.Array) -> jax.Array:
+    def draw(blocks: jax.Array, seed: jax.Array, position: jax.Array) -> jax.Array:
+        # First a block and then a token in it, since a random number for every token is slow.
         key = jax.random.fold_in(jax.random.wrap_key_data(seed, impl="threefry2x32"), position)
-        return jax.random.gumbel(key, probs.shape[1:])
+        noise = jax.random.gumbel(key, (len(blocks) + BLOCK,))
+        block = jnp.argmax(jnp.log(blocks.sum(axis=1)) + noise[BLOCK:])
+        return block * BLOCK + jnp.argmax(jnp.log(blocks[block]) + noise[:BLOCK])
 
-    return jnp.argmax(jnp.log(probs) + jax.vmap(noise)(seeds, position), axis=-1)
+    return jax.vmap(draw)(jnp.maximum(in_blocks(probs[:, 0]), 0), seeds, position)[:, None]
 
 
 def advance_single(

@@ -18,7 +18,7 @@ from t2t.decoding.settings import Decoding
 from t2t.decoding.single import advance_single
 from t2t.errors import require
 from t2t.models.attention import Source
-from t2t.models.transformer import DecodingCache, Params, Transformer, empty_cache
+from t2t.models.transformer import DecodingCache, Params, Rescore, Transformer, empty_cache
 
 _State = tuple[Search, DecodingCache]
 
@@ -50,13 +50,19 @@ def _by_rows(state: Any, model: Transformer) -> Any:
     return sharding.constrain(state, model.execution.mesh, sharding.ROWS)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _resized(
-    model: Transformer, shape: Shape, width: int, old: _State | None, rows: jax.Array
+    model: Transformer,
+    shape: Shape,
+    width: int,
+    is_given: bool,
+    old: _State | None,
+    rows: jax.Array,
 ) -> _State:
     """An empty state, but for the rows of `old` that `rows` names."""
     zeros = jnp.zeros(shape.rows, jnp.int32)
-    limits = Limits(zeros, zeros, jnp.zeros((shape.rows, 2), jnp.uint32))
+    given = jnp.zeros((shape.rows, shape.room), jnp.int32) if is_given else None
+    limits = Limits(zeros, zeros, jnp.zeros((shape.rows, 2), jnp.uint32), given)
     cache = empty_cache(model.config, shape.rows, shape.inputs, shape.room * width)
     state = start_search(limits, width, shape.room), cache
 
@@ -88,16 +94,17 @@ def _admit(
     return _by_rows((search, cache._replace(source=source)), model)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2), donate_argnums=4)
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3), donate_argnums=5)
 def _advance(
     model: Transformer,
     settings: Decoding,
     banned: tuple[int, ...],
+    rescore: Rescore | None,
     params: Params,
     state: _State,
     until: jax.Array,
 ) -> tuple[_State, Any]:
-    step: Any = functools.partial(model.apply, {"params": params}, method=model.decode_step)
+    step: Any = functools.partial(model.bind({"params": params}).decode_step, rescore=rescore)
     advance = advance_beams if settings.beams > 1 else advance_single
     search, cache = run_search(*state, step, advance, settings, banned, until)
     news = search.moving, search.settled, search.finished
@@ -106,8 +113,15 @@ def _advance(
 
 class Slots:
     def __init__(
-        self, model: Transformer, params: Params, settings: Decoding, banned: tuple[int, ...]
+        self,
+        model: Transformer,
+        params: Params,
+        settings: Decoding,
+        banned: tuple[int, ...],
+        rescore: Rescore | None,
+        is_given: bool,  # Whether the requests have given tokens.
     ) -> None:
+        self._rescore, self._is_given = rescore, is_given
         self._model, self._params, self._banned = model, params, banned
         # These act through the arrays, so other values need no new compilation.
         self._settings = dataclasses.replace(settings, seed=0, max_length=None, batch_size=None)
@@ -120,7 +134,7 @@ class Slots:
         rows = np.full(shape.rows, -1, np.int32)
         rows[: len(self.holding)] = list(self.holding)
         old = self._state if self.holding else None
-        self._state = _resized(self._model, shape, self._settings.beams, old, rows)
+        self._state = _resized(self._model, shape, self._settings.beams, self._is_given, old, rows)
         self.shape, self.holding = shape, dict(enumerate(self.holding.values()))
 
     def admit(self, requests: Sequence[Request], group: int, length: int) -> None:
@@ -131,16 +145,21 @@ class Slots:
         spare = group - len(requests)
         rows = np.array([*placed, *[self.shape.rows] * spare], np.int32)
         own_limits = [request.limits for request in requests] + [requests[0].limits] * spare
-        limits = Limits(*map(np.array, zip(*own_limits, strict=True)))
-        inputs = padded([request.tokens for request in requests], group, length)
+        *numbers, given = zip(*own_limits, strict=True)
+        limits = Limits(*map(np.array, numbers))
+        if self._is_given:
+            room = self.shape.room
+            limits = limits._replace(given=padded([own[:room] for own in given], group, room))
+        tokens = [request.tokens for request in requests]
+        is_one_input = len(tokens) > 1 and all(own is tokens[0] for own in tokens)  # Its samples.
+        inputs = padded(tokens, 1 if is_one_input else group, length)
         source = _read(self._model, self.shape.inputs, self._params, inputs)
         self._state = _admit(self._model, self._state, rows, source, limits)
 
     def advance(self, until: int) -> Iterator[tuple[Request, list[Hypothesis]]]:
         """Decodes until only `until` rows are held. One that ran out of room has no hypotheses."""
-        self._state, news = _advance(
-            self._model, self._settings, self._banned, self._params, self._state, np.int32(until)
-        )
+        how = self._model, self._settings, self._banned, self._rescore
+        self._state, news = _advance(*how, self._params, self._state, np.int32(until))
         moving, settled, (tokens, scores) = jax.device_get(news)
         require(not np.isnan(scores).any(), "The model gives NaN: its weights are not finite.")
         for row in [row for row in self.holding if not moving[row]]:

@@ -59,10 +59,13 @@ def config_from(theirs: dict[str, Any], *, tied_output: bool) -> ModelConfig:
     )
 
 
+_BEYOND_T5 = "architecture norm positions experts adapter_size output_range condition_size".split()
+
+
 def config_for(ours: ModelConfig) -> dict[str, Any]:
     departures = [
         f"{name}={getattr(ours, name)!r}"
-        for name in ("architecture", "norm", "positions", "experts", "adapter_size")
+        for name in _BEYOND_T5
         if getattr(ours, name) != getattr(ModelConfig(), name)
     ]
     require(

@@ -152,7 +152,7 @@ def plan_sentence(setup: Setup) -> str:
 def announce(findings: Findings, setup: Setup, shares: Mapping[str, float]) -> None:
     add_shares(findings, setup, shares)
     log.info(mixture_table(findings))
-    for warning in warnings(findings, setup):
+    for warning in warnings(findings, setup) if setup.job.data.is_given else ():
         log.warning(warning)
     log.info(f"Training {plan_sentence(setup)}.")
 

@@ -12,7 +12,7 @@ from t2t import storage
 from t2t.console import log
 from t2t.data.objectives import Objective, SpanCorruption
 from t2t.data.origins import Place
-from t2t.data.sources import AlignedLines, Source, Table
+from t2t.data.sources import AlignedLines, Reversed, Source, Table
 from t2t.data.tasks import (
     TEST,
     TRAIN,
@@ -42,6 +42,7 @@ class Data:
     pairs: Sequence[str] = ()  # "en:de=SOURCE,TARGET" or "en:de=TABLE".
     examples: Sequence[str] = ()  # "PREFIX=TABLE".
     valid: Sequence[str] = ()  # Validation data for one of `pairs` or `examples`, written alike.
+    both_ways: bool = False  # Add the reverse of each direction of `pairs`.
     imports: Sequence[str] = ()  # Modules or Python files that register tasks.
     paths: Sequence[str] = ()  # Where benchmarks' files, or TFDS's folders, are.
     download: bool = False  # Let TFDS fetch a benchmark that is not there.
@@ -50,8 +51,12 @@ class Data:
     quotes: str | None = None  # In TSV: "text" or "spreadsheet". None goes by the file.
 
     @property
-    def _reading(self) -> Reading:
+    def reading(self) -> Reading:
         return Reading(self.encoding, tuple(self.columns), self.quotes)
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.corpus or self.tasks or self.pairs or self.examples)
 
     def absolute(self) -> "Data":
         """The same data, from whichever folder the job is run again."""
@@ -143,7 +148,7 @@ class Data:
 
     def _unregistered(self, objective: Objective) -> list[TextTask]:
         corpus = (
-            corpus_tasks(storage.as_path(self.corpus), objective, self._reading)
+            corpus_tasks(storage.as_path(self.corpus), objective, self.reading)
             if self.corpus
             else []
         )
@@ -193,15 +198,18 @@ class Data:
         for entries, read_key in ((self.pairs, _direction), (self.examples, task_prefix)):
             for name, paths in map(_split, entries):
                 key = read_key(name)
-                splits.setdefault(key, {TRAIN: []})[TRAIN].append(
-                    _source(key, paths, self._reading)
-                )
+                splits.setdefault(key, {TRAIN: []})[TRAIN].append(_source(key, paths, self.reading))
         for name, paths in map(_split, self.valid):
             found = [key for key in splits if key in _keys(name)]
             require(found, f"--valid {name}=... matches none of --pairs and --examples.")
             splits[found[0]].setdefault(VALIDATION, []).append(
-                _source(found[0], paths, self._reading)
+                _source(found[0], paths, self.reading)
             )
+        if self.both_ways:
+            stated = {key: own for key, own in splits.items() if not isinstance(key, str)}
+            for (source, target), own in stated.items():
+                reverse = {split: list[Source](map(Reversed, own[split])) for split in own}
+                splits.setdefault((target, source), reverse)
         return [
             TextTask(
                 name=re.sub(r"[\s:]+", "_", key).strip("_") or "examples", splits=own, prefix=key

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 
 from t2t import hosts, sharding, storage
+from t2t.console import log
 from t2t.data.cache import SharedCache
 from t2t.data.objectives import usual_input_length
 from t2t.data.packing import BatchShape
@@ -22,10 +23,11 @@ from t2t.jobs import recipe, starting
 from t2t.jobs.validation import Validation
 from t2t.models.architectures import network
 from t2t.models.cost import row_flops
+from t2t.models.fused import REFERENCE
 from t2t.models.transformer import Params
 from t2t.run_folder import RunFolder
 from t2t.stored_model import ModelInfo
-from t2t.training import timing
+from t2t.training import attention_choice, timing
 from t2t.training.trainer import Trainer
 
 if TYPE_CHECKING:
@@ -107,6 +109,8 @@ class Setup:
     def trainer(self) -> Trainer:
         job, rows, lengths = self.job, self.shape.rows, self.shape.lengths
         execution = job.devices.for_training(job.model, rows // job.training.accumulation, lengths)
+        if execution.attention == sharding.AUTOMATIC:
+            execution = execution._replace(attention=hosts.on_lead(self._fastest_attention))
         model = network(job.model, execution)
         trainer = Trainer(model, job.optimizer, job.training, rows, lengths, job.tuning)
         parts = sharding.row_parts(trainer.mesh) * job.training.accumulation
@@ -116,6 +120,21 @@ class Setup:
             "data and fsdp axes, times Training.accumulation. Change those: --mesh tensor=2, say.",
         )
         return trainer
+
+    def _fastest_attention(self) -> str:
+        if jax.default_backend() != "gpu":
+            return REFERENCE
+        training = self.job.training
+        rows = -(-self.shape.rows // training.accumulation // jax.device_count())
+        # Dropout that is still undecided may yet be needed.
+        rate = 0.1 if training.dropout is None else training.dropout
+        found = attention_choice.trials(self.job.model, rows, max(self.shape.lengths), rate)
+        log.info(f"Seconds for a layer's attention: {found}")
+        return attention_choice.fastest(found)
+
+    @property
+    def step_flops(self) -> int:
+        return self.shape.rows * row_flops(self.job.model, *self.shape.lengths)
 
     @functools.cached_property
     def validation(self) -> Validation:
@@ -149,8 +168,7 @@ class Setup:
         if training.steps:
             return training.steps
         if training.flops:
-            each = self.shape.rows * row_flops(self.job.model, *self.shape.lengths)
-            return max(round(training.flops / each), 1)
+            return max(round(training.flops / self.step_flops), 1)
         if not training.minutes:
             epoch = blend.size / blend.examples_per_batch(self.shape, blend.size)
             return recipe.default_steps(epoch, pretraining=self.job.pretraining)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +28,13 @@ def _given_vocabulary(settings: VocabularySettings) -> Vocabulary | None:
     if settings.file:
         return SentencePieceVocabulary.load(settings.file, settings.sentinels)
     return ByteVocabulary() if settings.bytes else None
+
+
+def known_vocabulary(init: str | None, settings: VocabularySettings) -> Vocabulary:
+    """Of a job that trains none."""
+    found = read_model(init).info.vocabulary if init else _given_vocabulary(settings)
+    assert found
+    return found
 
 
 def _extended(old: Vocabulary, tasks: Sequence[Task], settings: VocabularySettings) -> Vocabulary:
@@ -73,17 +81,17 @@ def _require_same_vocabulary(settings: VocabularySettings, info: ModelInfo) -> N
 
 
 def _config_of(existing: ModelConfig, asked: ModelConfig) -> ModelConfig:
-    """An existing model keeps its shape; only the type of its activations can be chosen."""
+    """An existing model keeps its shape; it may only change its dtype and gain a condition."""
     # The vocabulary and `Tuning` decide these, whatever is asked.
     decided = {
         name: getattr(existing, name) for name in ("vocab_size", "adapter_size", "lora_rank")
     }
-    config, asked = (
-        dataclasses.replace(existing, dtype=asked.dtype),
-        dataclasses.replace(asked, **decided),
-    )
+    chosen: dict[str, Any] = {"dtype": asked.dtype}
+    chosen["condition_size"] = existing.condition_size or asked.condition_size
+    config = dataclasses.replace(existing, **chosen)
     require(
-        asked in (config, ModelConfig(dtype=asked.dtype, **decided)),
+        dataclasses.replace(asked, **decided, **chosen)
+        in (config, ModelConfig(**decided, **chosen)),
         "A model given by --init keeps its own shape. Leave out --model and ModelConfig settings.",
     )
     return config

@@ -50,10 +50,14 @@ class TrainingJob:
 
     def run(self) -> dict[str, Any] | None:
         """Trains, or resumes the run in `out`. The first host gets each task's share and loss."""
+        return self.train()
+
+    def train(self, made: Sequence[TaskGroup] = ()) -> dict[str, Any] | None:
+        """`made` stands in for `data`, for a method that makes its own examples."""
         self.devices.join()
         job, run = self.absolute(), RunFolder(self.out)
         with explaining_failures(TRAINING_ADVICE), contextlib.ExitStack() as held:
-            groups = hosts.together(lambda: job.data.for_training(job.objective))
+            groups = made or hosts.together(lambda: job.data.for_training(job.objective))
             hosts.on_lead(run.require_ours_or_empty)
             hosts.on_lead(lambda: held.enter_context(locking.exclusive(run.path)))
             if steps := hosts.on_lead(Checkpoints(run.checkpoints).steps):
@@ -169,7 +173,8 @@ def _train(
         logs: list[RunLog] = []  # Only the first host has one.
 
         def write() -> None:
-            storage.write_whole(run.config, gin_text(job).encode(), durable=True)
+            if job.data.is_given:  # Else only the method's own job could run it again.
+                storage.write_whole(run.config, gin_text(job).encode(), durable=True)
             Plan.of(job, setup.blend, shares, setup.shape).write(run)
             logs.append(stack.enter_context(RunLog(run, done.step)))
 
@@ -184,6 +189,7 @@ def _train(
             saver=stack.enter_context(saver.finishing()),
             record=logs[0].record if logs else lambda line: None,
             flush=logs[0].flush if logs else lambda: None,
+            step_flops=setup.step_flops,
             kept_step=job.schedule.last_stable_step(steps),
         ).run(state, done)
 

@@ -1,12 +1,11 @@
 """What a run measures as it trains."""
 
 import itertools
-import logging
 import statistics
 from collections.abc import Mapping, Sequence
 
 from t2t.batch import Batch
-from t2t.console import log
+from t2t.console import quiet
 from t2t.data.cache import text_key
 from t2t.data.packing import BatchShape
 from t2t.data.plan import Blend
@@ -64,14 +63,11 @@ class Validation:
         return scores
 
     def _evaluate(self, params: Params, task: Task) -> Evaluation:
-        model, level = Model(StoredModel(self._info, params), self._trainer.mesh), log.level
-        log.setLevel(logging.ERROR)  # Endless outputs are to be expected of an unfinished model.
-        try:
+        model = Model(StoredModel(self._info, params), self._trainer.mesh)
+        with quiet():  # Endless outputs are to be expected of an unfinished model.
             if isinstance(task, TextTask):
                 return evaluate_cases(model, task, self._scored[task], zero_shot=True)
             return evaluate_task(model, task, VALIDATION, limit=self._limit)
-        finally:
-            log.setLevel(level)
 
     def seconds(self, params: Params) -> float:
         """About how long one validation takes, once it is compiled."""

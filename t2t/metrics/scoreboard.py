@@ -136,12 +136,14 @@ def show(summaries: Mapping[str, Mapping[str, Any]]) -> str:
 class Scores(dict[str, Any]):
     """The plain values, which `--json` prints. `details` has all that the table shows."""
 
+    postscript = ""
+
     def __init__(self, values: Mapping[str, Any], entries: Sequence[Entry]) -> None:
         super().__init__(values)
         self.details = {entry.name: entry.summary() for entry in [*entries, *averages(entries)]}
 
     def table(self) -> str:
-        return show(self.details)
+        return f"{show(self.details)}\n\n{self.postscript}".rstrip()
 
 
 def plain_values(entry: Entry) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout, drop
+from t2t.models.fused import Segments, fused_attend
 from t2t.models.layers import Linear
 from t2t.models.past import Past, extended, past_logits, past_mixed
 from t2t.models.positions import rotated
@@ -27,13 +28,14 @@ class Source(NamedTuple):
     """What a decoder was given to read."""
 
     memory: Any  # The encoder's output; or for decoding, each layer's keys and values of the input.
-    visible: jax.Array  # [batch, queries or 1, input length]
+    visible: Any  # As in a `View`.
+    condition: jax.Array | None = None  # [batch, queries or 1, d_model], to add to embeddings.
 
 
 class View(NamedTuple):
     """How some queries stand to their keys."""
 
-    visible: jax.Array  # [batch, queries or 1, keys]
+    visible: Any  # [batch, queries or 1, keys]; or `Segments`, which asks for a fused kernel.
     positions: Any = None  # [batch, queries or 1], within their examples. Padding has -1.
     bias: jax.Array | None = None  # [heads, queries, keys]; for decoding, [batch, heads, 1, keys]
     place: Any = None  # These two are for decoding: a `Place`, and [batch or 1, keys].
@@ -107,7 +109,10 @@ class Attention(nn.Module):
     ) -> jax.Array:  # [batch, queries, d_model], as x is
         queries = self._by_head(self.query(x), view.positions).swapaxes(1, 2)
         dropout = dropout and dropout.within(*self.path)
-        mixed = attend(queries, memory, view.visible, view.bias, dropout)
+        if isinstance(view.visible, Segments):
+            mixed = fused_attend(queries, *memory, view.visible, view.bias, dropout)
+        else:
+            mixed = attend(queries, memory, view.visible, view.bias, dropout)
         return self.output(mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1))
 
     def step(

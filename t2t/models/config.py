@@ -1,7 +1,10 @@
 """The shape of a model."""
 
 import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
+from t2t.batch import PAD_ID
 from t2t.errors import require, require_one_of
 
 ARCHITECTURES = ("encoder_decoder", "shared_stacks", "decoder_only", "prefix_lm", "encoder_only")
@@ -52,8 +55,21 @@ class ModelConfig:
     balance_weight: float = 0.01  # Of the loss that keeps the experts equally busy.
     adapter_size: int | None = None  # `Tuning` sets these two.
     lora_rank: int | None = None
+    # The first id that it predicts, and the one after the last. Other targets have no loss.
+    output_range: Sequence[int] = ()
+    # Inputs start with a vector of this size, which is added to the decoder's embeddings.
+    condition_size: int | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "output_range", tuple(self.output_range))
+        require(
+            not self.output_range or (len(self.output_range) == 2 and len(self.outputs) > 0),
+            "ModelConfig.output_range is a first id and a greater one.",
+        )
+        require(
+            len(self.stacks) == 2 or not self.condition_size,
+            "ModelConfig.condition_size needs an encoder and a decoder.",
+        )
         check_dtype(self.dtype)
         require_one_of("architecture", self.architecture, ARCHITECTURES)
         require_one_of("activation", self.activation, ACTIVATIONS)
@@ -77,6 +93,14 @@ class ModelConfig:
         both = {"encoder": self.encoder_layers, "decoder": self.decoder_layers}
         only = {"encoder_only": "encoder", "decoder_only": "decoder", "prefix_lm": "decoder"}
         return {name: both[name] for name in both if only.get(self.architecture, name) == name}
+
+    @property
+    def outputs(self) -> range:
+        return range(*self.output_range or [self.vocab_size])
+
+    def predicts(self, targets: Any) -> Any:
+        """Which count in the loss. For an encoder alone, an example has padding among its own."""
+        return (targets >= max(self.outputs.start, PAD_ID + 1)) & (targets < self.outputs.stop)
 
     def is_causal(self, stack: str) -> bool:
         """Whether no token of the stack ever sees a later one."""

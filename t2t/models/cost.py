@@ -1,6 +1,18 @@
-"""How much arithmetic training takes."""
+"""How much arithmetic training takes, and how much the devices can do."""
+
+import jax
 
 from t2t.models.config import ModelConfig
+
+# Their makers' figures for dense bfloat16, in TFLOP/s. The first name that fits counts.
+_PEAKS = {"H100 PCIe": 756, "H100 NVL": 835, "H100": 989, "H200": 989, "A100": 312}
+_PEAKS |= {"TPU v4": 275, "TPU v5 lite": 197, "TPU v5": 459, "TPU v6": 918}
+
+
+def peak_flops() -> float | None:
+    """Of all the devices together, if their kind is known."""
+    kind = jax.devices()[0].device_kind
+    return next((1e12 * jax.device_count() * own for n, own in _PEAKS.items() if n in kind), None)
 
 
 def row_flops(config: ModelConfig, inputs: int, targets: int) -> int:
@@ -19,4 +31,4 @@ def row_flops(config: ModelConfig, inputs: int, targets: int) -> int:
         body = stacks["encoder"] * layer(inputs) + stacks["decoder"] * decoder
     else:
         body = sum(stacks.values()) * layer(inputs + targets * ("decoder" in stacks))
-    return 6 * (body + targets * width * config.vocab_size)
+    return 6 * (body + targets * width * len(config.outputs))

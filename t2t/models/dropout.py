@@ -7,6 +7,7 @@ integer operations on each element's index fuse into the surrounding loop instea
 import dataclasses
 import math
 import zlib
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -32,6 +33,11 @@ def _scramble(bits: jax.Array) -> jax.Array:
     return bits ^ (bits >> 16)
 
 
+def is_kept(index: Any, salt: jax.Array, rate: float) -> jax.Array:
+    # An odd multiplier that depends on the salt keeps two masks from being shifted copies.
+    return _scramble(index * (salt | 1) + salt) >= np.uint32(rate * 2**32)
+
+
 def drop(x: jax.Array, dropout: Dropout | None, *site: str) -> jax.Array:
     """Zeroes a share of `x` and scales up the rest. Each `site` gets a mask of its own."""
     if dropout is None:
@@ -43,7 +49,4 @@ def drop(x: jax.Array, dropout: Dropout | None, *site: str) -> jax.Array:
         * np.uint32(math.prod(x.shape[axis + 1 :]) % 2**32)
         for axis in range(x.ndim)
     )
-    # An odd multiplier that depends on the salt keeps two masks from being shifted copies.
-    bits = _scramble(index * (salt | 1) + salt)
-    keep = bits >= np.uint32(dropout.rate * 2**32)
-    return jnp.where(keep, x * (1 / (1 - dropout.rate)), 0)
+    return jnp.where(is_kept(index, salt, dropout.rate), x * (1 / (1 - dropout.rate)), 0)

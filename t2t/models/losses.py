@@ -16,6 +16,7 @@ from t2t.models.weights import unfolded
 
 # Fewer tokens would spend the time on reading the output matrix and summing its gradient.
 CHUNK_TOKENS = 512
+_ACCELERATOR_LOGITS = 2**28  # In a chunk.
 
 
 class LossOptions(NamedTuple):
@@ -124,7 +125,15 @@ def _for_the_mesh(model: Transformer, matrix: jax.Array, tokens: int) -> tuple[j
     """The matrix gathered once for all chunks, and a chunk that gives each device `tokens`."""
     mesh = model.execution.mesh
     parts = sharding.row_parts(mesh) if mesh else 1
+    if not sharding.on_cpu():
+        tokens = max(tokens, _ACCELERATOR_LOGITS // len(matrix))
     return sharding.constrain(matrix, mesh, sharding.TENSOR), tokens * parts
+
+
+def _asked(model: Transformer, batch: Batch) -> tuple[jax.Array, jax.Array]:
+    """Each target's row of the output matrix, and its weight."""
+    is_asked = model.config.predicts(batch.targets)
+    return (batch.targets - model.config.outputs.start) * is_asked, is_asked.astype(jnp.float32)
 
 
 def batch_loss(
@@ -133,22 +142,22 @@ def batch_loss(
     """The training loss and the plain cross-entropy, each summed over the real targets."""
     variables = {"params": unfolded(model.config, params)[1]}
     (states, matrix), added = model.apply(variables, batch, dropout, mutable=["losses"])
-    weights = batch.is_asked.astype(jnp.float32)
+    targets, weights = _asked(model, batch)
     matrix, tokens = _for_the_mesh(model, matrix, options.chunk_tokens)
     options = options._replace(chunk_tokens=tokens)
-    loss, nll = chunked_loss(states, matrix, batch.targets, weights, options)
+    loss, nll = chunked_loss(states, matrix, targets, weights, options)
     return loss + weights.sum() * sum(jax.tree.leaves(added)), nll
 
 
 def target_nll(model: Transformer, params: Params, batch: Batch) -> jax.Array:  # [rows, length]
     """Each target's negative log-likelihood in nats, and zero for padding."""
     states, matrix = model.bind({"params": unfolded(model.config, params)[1]})(batch)
-    weights = batch.is_asked.astype(jnp.float32)
+    targets, weights = _asked(model, batch)
     matrix, tokens = _for_the_mesh(model, matrix, CHUNK_TOKENS)
 
     def nll(chunk: list[jax.Array]) -> jax.Array:
         _, log_z, right = _logits(chunk[0], matrix, chunk[1])
         return log_z - right
 
-    chunks = [_chunks(x, tokens) for x in (states, batch.targets)]
+    chunks = [_chunks(x, tokens) for x in (states, targets)]
     return weights * _joined(jax.lax.map(nll, chunks), *weights.shape)

@@ -55,7 +55,8 @@ def _logits(queries: jax.Array, keys: jax.Array, slots: jax.Array) -> jax.Array:
         _read(keys, slots, slice(None), part) * queries[..., part, :].astype(jnp.float32)
         for part in range(parts)
     ]
-    return sum(jax.lax.reduce(products, [0.0] * parts, lambda a, b: [*map(jnp.add, a, b)], [4]))
+    sums = jax.lax.reduce(products, [0.0] * parts, lambda a, b: [*map(jnp.add, a, b)], [4])
+    return functools.reduce(jnp.add, sums)
 
 
 def _mixed(weights: jax.Array, values: jax.Array, slots: jax.Array) -> jax.Array:

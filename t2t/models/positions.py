@@ -57,24 +57,26 @@ class PositionBias(nn.Module):
     def setup(self) -> None:
         self.table = weights(self, "table", self.config.position_buckets, self.config.heads)
 
-    def _by_offset(self, length: int) -> jax.Array:  # [heads, 2 * length]
+    def __call__(self, length: int) -> jax.Array:  # [heads, 2 * length]
         """The bias for each offset from 1 - length to length."""
         return self.table.T[
             :, _buckets(np.arange(1 - length, length + 1), self.config, self.causal)
         ]
 
-    def __call__(self, length: int) -> jax.Array:  # [heads, queries, keys]
-        # Reading copies of a vector with a stride one short of it shifts each row by one. The
-        # gradient of this is a sum, where indexing by a matrix of buckets would need a scatter.
-        width = 2 * length - 1
-        copies = jnp.tile(self._by_offset(length), length)[:, : length * width]
-        return copies.reshape(-1, length, width)[:, :, length - 1 :]
-
     def between(self, queries: jax.Array, keys: jax.Array) -> jax.Array:  # [batch, heads, 1, keys]
         """For one query in each row of a batch, from positions [batch, 1] and [batch, keys]."""
         length = keys.shape[1]
         offsets = keys - queries + length - 1
-        return jnp.take(self._by_offset(length), offsets, 1, mode="clip").swapaxes(0, 1)[:, :, None]
+        return jnp.take(self(length), offsets, 1, mode="clip").swapaxes(0, 1)[:, :, None]
+
+
+def bias_matrix(by_offset: jax.Array) -> jax.Array:  # [heads, queries, keys]
+    # Reading copies of a vector with a stride one short of it shifts each row by one. The gradient
+    # of this is a sum, where indexing by a matrix of buckets would need a scatter.
+    length = by_offset.shape[1] // 2
+    width = 2 * length - 1
+    copies = jnp.tile(by_offset, length)[:, : length * width]
+    return copies.reshape(-1, length, width)[:, :, length - 1 :]
 
 
 def positions_in(segments: jax.Array) -> jax.Array:

@@ -13,17 +13,27 @@ from t2t.models.attention import Attention, KeysAndValues, Source, View
 from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout, drop
 from t2t.models.experts import Switch, imbalance
+from t2t.models.fused import REFERENCE, Segments
 from t2t.models.layers import Adapter, FeedForward, Norm
 from t2t.models.past import Past
-from t2t.models.positions import AbsolutePositions, PositionBias
+from t2t.models.positions import AbsolutePositions, PositionBias, bias_matrix
 
 
 class Execution(NamedTuple):
     """How a model is computed. None of this changes its weights' layout or its results."""
 
     mesh: Mesh | None = None
-    remat: bool = False  # Compute each layer again for the gradient, instead of keeping it.
+    # Compute each layer again for the gradient, not keep it. "cheap" keeps its projections.
+    remat: bool | str = False
     scan_layers: bool = False  # Compile one layer and loop over it. Only for training.
+    attention: str = REFERENCE
+
+
+class Output(NamedTuple):
+    states: jax.Array  # [batch, length, d_model]
+    # What the last feed-forward layer read. Near ones are followed by the same token.
+    contexts: jax.Array
+    remembered: Any = None  # Each layer's keys and values so far.
 
 
 class Layer(nn.Module):
@@ -49,8 +59,8 @@ class Layer(nn.Module):
         source: Source | None,
         past: Past | None,
         dropout: Dropout | None,
-    ) -> tuple[jax.Array, KeysAndValues | Past, jax.Array | None]:
-        """The new states, the keys and values so far, and a Switch layer's routes."""
+    ) -> tuple[Output, jax.Array | None]:
+        """With a Switch layer's routes."""
         normed, kept = self.self_attention_norm(x), None
         if past is None:
             kept = self.self_attention.remember(normed, view.positions)
@@ -64,18 +74,29 @@ class Layer(nn.Module):
             normed = self.cross_attention_norm(x)
             update = self.cross_attention(normed, memory, View(source.visible), dropout)
             x += drop(update, dropout, "after cross-attention")
-        update, routes = self.feed_forward(self.feed_forward_norm(x), dropout)
+        normed = self.feed_forward_norm(x)
+        update, routes = self.feed_forward(normed, dropout)
         if self.config.adapter_size:
             update = self.adapter(update)
-        return x + drop(update, dropout, "after feed-forward"), past or kept, routes
+        return Output(x + drop(update, dropout, "after feed-forward"), normed, past or kept), routes
 
 
 # Jitted, so that it is traced once for a whole stack.
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _apply_layer(layer: Layer, execution: Execution, params: Any, x: jax.Array, *rest: Any) -> Any:
-    apply = jax.checkpoint(layer.apply) if execution.remat else layer.apply
-    x, *others = apply({"params": params}, x, *rest)
-    return sharding.constrain(x, execution.mesh, sharding.ROWS), *others
+    policy = {"cheap": jax.checkpoint_policies.dots_with_no_batch_dims_saveable}
+    apply: Any = layer.apply
+    if execution.remat:
+        apply = jax.checkpoint(apply, policy=policy.get(str(execution.remat)))
+    output, routes = apply({"params": params}, x, *rest)
+    states = sharding.constrain(output.states, execution.mesh, sharding.ROWS)
+    return output._replace(states=states), routes
+
+
+def _bias(table: PositionBias, view: View, length: int) -> jax.Array:
+    if view.place:
+        return table.between(view.positions, view.key_positions)
+    return table(length) if isinstance(view.visible, Segments) else bias_matrix(table(length))
 
 
 class Stack(nn.Module):
@@ -106,22 +127,20 @@ class Stack(nn.Module):
         source: Source | None = None,
         past: list[Past] | None = None,
         dropout: Dropout | None = None,
-    ) -> tuple[jax.Array, list]:
-        """The final states, and each layer's keys and values so far."""
-        biases = [
-            table.between(view.positions, view.key_positions) if past else table(x.shape[1])
-            for table in self.position_bias
-        ] or [None]
+    ) -> Output:
+        biases: list = [_bias(table, view, x.shape[1]) for table in self.position_bias] or [None]
         dropouts = [dropout and dropout.within(*layer.path) for layer in self.layer]
 
+        if source and source.condition is not None:
+            x += source.condition
         x = sharding.constrain(self.absolute(x, view.positions), self.execution.mesh, sharding.ROWS)
         x = drop(x, dropout, *self.path, "input")
-        remembered, routes = [], []
+        remembered, routes = [], list[jax.Array]()
         if self.execution.scan_layers and past is None and not self.is_initializing():
-            x, routes = self._scan(x, view, biases, source, dropouts)
+            (x, contexts), routes = self._scan(x, view, biases, source, dropouts)
         else:
             for index, layer in enumerate(self.layer):
-                x, own, own_routes = self._callable(layer)(
+                (x, contexts, own), own_routes = self._callable(layer)(
                     x,
                     view._replace(bias=biases[index % len(biases)]),
                     source._replace(memory=source.memory[index]) if past and source else source,
@@ -133,7 +152,7 @@ class Stack(nn.Module):
         if self.config.experts and past is None:
             loss = imbalance(jnp.asarray(routes), view.positions >= 0)
             self.sow("losses", "balance", self.config.balance_weight * loss)
-        return drop(self.final_norm(x), dropout, *self.path, "output"), remembered
+        return Output(drop(self.final_norm(x), dropout, *self.path, "output"), contexts, remembered)
 
     def _unbound(self) -> Any:
         layer = Layer(self.config, self._reads_encoder, parent=None)
@@ -146,17 +165,17 @@ class Stack(nn.Module):
 
     def _scan(
         self, x: jax.Array, view: View, biases: list, source: Source | None, dropouts: list
-    ) -> tuple[jax.Array, Any]:
+    ) -> tuple[tuple, Any]:
         """Weights are stacked only here, so checkpoints and optimizers see the same layers."""
         apply = self._unbound()
 
-        def step(x: jax.Array, own: tuple) -> tuple[jax.Array, Any]:
+        def step(before: tuple, own: tuple) -> tuple[tuple, Any]:
             params, dropout, bias = own
             own_view = view._replace(bias=biases[0] if bias is None else bias)
-            x, _, routes = apply(params, x, own_view, source, None, dropout)
-            return x, routes
+            output, routes = apply(params, before[0], own_view, source, None, dropout)
+            return output[:2], routes
 
         own_biases = biases if len(biases) > 1 else [None] * len(self.layer)
         params = [layer.variables["params"] for layer in self.layer]
         layers = zip(params, dropouts, own_biases, strict=True)
-        return jax.lax.scan(step, x, jax.tree.map(lambda *all: jnp.stack(all), *layers))
+        return jax.lax.scan(step, (x, x), jax.tree.map(lambda *all: jnp.stack(all), *layers))

@@ -31,7 +31,7 @@ def _network_shapes(config: ModelConfig) -> dict[Path, Any]:
     batch = Batch(*[jax.ShapeDtypeStruct((1, 1), jnp.int32)] * 4)
     found = jax.eval_shape(lambda own: shallow.init(jax.random.key(0), own)["params"], batch)
     repeated = ("layer_0", "position_bias_0")[: 1 + config.position_bias_per_layer]
-    shapes = {}
+    shapes: dict[Path, Any] = {}
     for path, shape in flatten_dict(found).items():
         if path[1:2] and path[1] in repeated:
             names = (f"{path[1][:-1]}{index}" for index in range(config.stacks[path[0]]))

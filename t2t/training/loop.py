@@ -10,24 +10,35 @@ from typing import Any, Protocol
 import jax
 
 from t2t import hosts
-from t2t.batch import Batch
 from t2t.console import SECONDS_BETWEEN_PLAIN_LINES, log, progress
 from t2t.errors import Interrupted, require
 from t2t.metrics import LOWER_IS_BETTER
+from t2t.models.cost import peak_flops
 from t2t.models.transformer import Params
 from t2t.training.checkpoints import Saver
 from t2t.training.settings import Training
 from t2t.training.step import StepResult, TrainState
 from t2t.training.stopping import LOSS, Best, chosen_value, noting_signals
-from t2t.training.trainer import Trainer
 
 MOST_BAD_STEPS = 5  # In a row.
 
 Scores = Mapping[str, Mapping[str, float]]  # By task and metric, the loss among them.
 
 
+class Stepper(Protocol):
+    def step(
+        self,
+        state: TrainState,
+        batch: Any,
+        number: int,
+        learning_rate: float,
+        dropout: float,
+        progress: float,
+    ) -> tuple[TrainState, StepResult]: ...
+
+
 class BatchStream(Protocol):
-    def __next__(self) -> Batch: ...
+    def __next__(self) -> Any: ...
 
     def get_state(self) -> dict[str, Any]: ...
 
@@ -51,35 +62,40 @@ class Progress:
 
 
 class _Speed:
-    def __init__(self) -> None:
+    def __init__(self, step_flops: int) -> None:
         self._started, self._inputs, self._targets = time.monotonic(), 0, 0
+        self._step_flops, self._steps = step_flops, 0
 
     def add(self, result: StepResult) -> None:
         self._inputs += int(result.inputs)
         self._targets += int(result.targets)
+        self._steps += 1
 
-    def read(self) -> dict[str, int]:
-        seconds = time.monotonic() - self._started
+    def read(self) -> dict[str, float]:
+        seconds, peak = time.monotonic() - self._started, peak_flops()
+        flops = self._steps * self._step_flops / seconds
         return {
             "tokens_per_second": round((self._inputs + self._targets) / seconds),
             "target_tokens_per_second": round(self._targets / seconds),
-        }
+            "flops_per_second": round(flops),
+        } | ({"share_of_peak": flops / peak} if peak else {})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Loop:
     settings: Training
     steps: int
-    trainer: Trainer
+    trainer: Stepper
     learning_rate: Callable[[int], float]
     stream: BatchStream
     validate: Callable[[Params], Scores]
     saver: Saver
     record: Callable[[dict[str, Any]], None]
     flush: Callable[[], None]  # Makes what was recorded last.
+    step_flops: int = 0
     kept_step: int | None = None  # One that is always saved, and never removed.
 
-    def _fetch(self) -> tuple[Batch, dict[str, Any]]:
+    def _fetch(self) -> tuple[Any, dict[str, Any]]:
         """A batch with the stream's state just after it, which is what a checkpoint must hold."""
         return next(self.stream), self.stream.get_state()
 
@@ -91,7 +107,14 @@ class Loop:
             self._validate(state.params, done, self.stream.get_state())
         upcoming = self._fetch()
         started = last_saved = last_shown = time.monotonic()
-        speed = _Speed()
+        speed, unread = _Speed(self.step_flops), collections.deque[tuple[int, StepResult]]()
+
+        def read_results(leave: int = 0) -> None:
+            while len(unread) > leave:
+                number, result = unread.popleft()
+                speed.add(result := jax.device_get(result))
+                self._count(number, result, done)
+
         bar = progress(
             desc="Training", total=steps, initial=first, unit="step", delay=0, plain=False
         )
@@ -101,14 +124,17 @@ class Loop:
                 (batch, position), rate = upcoming, self.learning_rate(step)
                 dropout, share_done = settings.dropout or 0.0, (step - 0.5) / steps
                 state, result = self.trainer.step(state, batch, step, rate, dropout, share_done)
-                upcoming = self._fetch()  # While the device works.
-                speed.add(result := jax.device_get(result))
-                self._count(result, done)
+                unread.append((step, result))
+                upcoming, last = self._fetch(), step == steps  # While the device works.
+                logging = last or step % settings.log_every == 0
+                validating = last or step % validate_every == 0
+                # Unless this result is needed now, the next step is queued behind it.
+                read_results(leave=not (logging or validating))
                 bar.update()
 
-                now, last = time.monotonic(), step == steps
-                if (last or step % settings.log_every == 0) and done.targets:
-                    status, speed = self._log(done, result, rate, speed), _Speed()
+                now = time.monotonic()
+                if logging and done.targets:
+                    status, speed = self._log(done, result, rate, speed), _Speed(self.step_flops)
                     bar.set_postfix_str(status, refresh=False)
                     if bar.disable and (last or now - last_shown > SECONDS_BETWEEN_PLAIN_LINES):
                         left = bar.format_interval(
@@ -116,7 +142,7 @@ class Loop:
                         )
                         log.info(f"Step {step:,} of {steps:,}: {status}, {left} left")
                         last_shown = now
-                if validating := last or step % validate_every == 0:
+                if validating:
                     self._validate(state.params, done, position)
 
                 overdue = now - last_saved > 60 * settings.checkpoint_minutes
@@ -125,6 +151,7 @@ class Loop:
                 if has_failed:
                     self.saver.wait()
                 if signal or is_late or self._is_due(done, validating):
+                    read_results()
                     self._save(state, done, position)
                     last_saved = now
                 if signal or last:
@@ -149,18 +176,18 @@ class Loop:
         }
         self.saver.save(done.step, state, saved, (done.best.step, self.kept_step))
 
-    def _count(self, result: StepResult, done: Progress) -> None:
+    def _count(self, step: int, result: StepResult, done: Progress) -> None:
         if math.isfinite(result.nll + result.gradient_norm):
             done.nll += float(result.nll)
             done.targets += int(result.targets)
             done.bad_steps = 0
             return
         done.bad_steps += 1
-        self.record({"step": done.step, "skipped": "not finite"})
-        log.warning(f"Step {done.step:,} was skipped: its loss or gradient is not finite.")
+        self.record({"step": step, "skipped": "not finite"})
+        log.warning(f"Step {step:,} was skipped: its loss or gradient is not finite.")
         require(
             done.bad_steps < MOST_BAD_STEPS,
-            f"The loss or its gradient is not finite at step {done.step - done.bad_steps + 1:,} "
+            f"The loss or its gradient is not finite at step {step - done.bad_steps + 1:,} "
             f"and the {done.bad_steps - 1} after it. None of them changed the weights. Use a lower "
             "Optimizer.learning_rate and a new --out, with --init if this run has a checkpoint.",
         )
@@ -171,7 +198,8 @@ class Loop:
             line["gradient_norm"] = float(result.gradient_norm)
         self.record(line := line | speed.read() | {"learning_rate": rate})
         done.nll, done.targets = 0.0, 0
-        return f"loss {line['loss']:.3f}, {line['tokens_per_second']:,} tokens/s"
+        share = f", {line['share_of_peak']:.0%} of peak" if "share_of_peak" in line else ""
+        return f"loss {line['loss']:.3f}, {line['tokens_per_second']:,} tokens/s{share}"
 
     def _validate(self, params: Params, done: Progress, position: dict[str, Any]) -> None:
         scores, by = hosts.from_all(self.validate(params))[0], self.settings.best_by

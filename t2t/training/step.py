@@ -1,6 +1,7 @@
 """The jitted steps, over a device mesh."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -30,10 +31,16 @@ class Knobs(NamedTuple):
     progress: np.float32 = np.float32(1)  # The share of the run that is done.
 
 
-class StepResult(NamedTuple):
+class Tally(NamedTuple):
     nll: Any  # Summed over the targets, with no smoothing or z-loss.
-    gradient_norm: Any
     inputs: Any  # Tokens, padding aside.
+    targets: Any
+
+
+class StepResult(NamedTuple):
+    nll: Any
+    gradient_norm: Any
+    inputs: Any
     targets: Any
 
 
@@ -42,38 +49,46 @@ def state_shapes(model: Transformer, optimizer: optax.GradientTransformation) ->
     return TrainState(params, jax.eval_shape(optimizer.init, params))
 
 
-def _step(
+def _transformer_loss(
     model: Transformer,
-    optimizer: optax.GradientTransformation,
     options: LossOptions,
     dropout_rate: float,
+    params: Params,
+    batch: Batch,
+    seed: jax.Array,
+) -> tuple[jax.Array, Tally]:
+    dropout = Dropout(dropout_rate, seed) if dropout_rate else None
+    loss, nll = batch_loss(params, model, batch, dropout, options)
+    counted = batch.input_segments > 0, model.config.predicts(batch.targets)
+    return loss, Tally(nll, *map(jnp.sum, counted))
+
+
+def train_step(
+    loss: Callable[[Params, Any, jax.Array], tuple[jax.Array, Tally]],  # Given a dropout seed.
+    optimizer: optax.GradientTransformation,
     starts: Any,
     state: TrainState,
-    batches: Batch,
+    batches: Any,
     knobs: Knobs,
 ) -> tuple[TrainState, StepResult]:
-    def differentiate(index: jax.Array | int) -> tuple[Params, jax.Array]:
-        batch = jax.tree.map(lambda x: x[index], batches)
-        dropout = Dropout(dropout_rate, knobs.dropout_seeds[index]) if dropout_rate else None
-        gradients, nll = jax.grad(batch_loss, has_aux=True)(
-            state.params, model, batch, dropout, options
-        )
+    def differentiate(index: jax.Array | int) -> tuple[Params, Tally]:
+        batch, seed = jax.tree.map(lambda x: x[index], (batches, knobs.dropout_seeds))
+        gradients, tally = jax.grad(loss, has_aux=True)(state.params, batch, seed)
         # The compiler then leaves out all the work that only frozen weights' gradients need.
         wanted = jax.tree.map(
             lambda at, own: own if at < NEVER else jnp.zeros_like(own), starts, gradients
         )
-        return wanted, nll
+        return wanted, tally
 
-    if len(batches.targets) == 1:
-        gradients, nll = differentiate(0)
+    if len(knobs.dropout_seeds) == 1:
+        gradients, (nll, inputs, targets) = differentiate(0)
     else:
-        gradients, nll = jax.lax.fori_loop(
+        gradients, (nll, inputs, targets) = jax.lax.fori_loop(
             0,
-            len(batches.targets),
+            len(knobs.dropout_seeds),
             lambda index, total: jax.tree.map(jnp.add, total, differentiate(index)),
-            (optax.tree.zeros_like(state.params), jnp.zeros(())),
+            (optax.tree.zeros_like(state.params), Tally(jnp.zeros(()), 0, 0)),
         )
-    inputs, targets = jnp.sum(batches.input_segments > 0), jnp.sum(batches.is_asked)
     norm = optax.tree.norm(gradients) / jnp.maximum(targets, 1)
     # No optimizer here minds the scale, so the gradient stays a sum over the targets, as in T5X.
     directions, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
@@ -99,8 +114,9 @@ def make_train_step(
     state = sharding.weight_shardings(state_shapes(model, optimizer), mesh)
     starts = starts or Tuning().starts(model.config)
     everywhere = sharding.replicated(mesh)
+    loss = functools.partial(_transformer_loss, model, options, dropout_rate)
     return jax.jit(
-        functools.partial(_step, model, optimizer, options, dropout_rate, starts),
+        functools.partial(train_step, loss, optimizer, starts),
         in_shardings=(state, sharding.split_rows(mesh, axis=1), everywhere),
         out_shardings=(state, everywhere),
         donate_argnums=0,

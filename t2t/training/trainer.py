@@ -126,8 +126,9 @@ class Trainer:
             placed = (jax.make_array_from_callback(x.shape, where, x.__getitem__) for x in batch)
             return float(validation_step(self.model, params, Batch(*placed)))
 
+        predicts = self.model.config.predicts
         return {
-            name: sum(map(nll, batches)) / sum(int(b.is_asked.sum()) for b in batches)
+            name: sum(map(nll, batches)) / asked
             for name, batches in held_out.items()
-            if any(batch.is_asked.any() for batch in batches)
+            if (asked := sum(int(predicts(batch.targets).sum()) for batch in batches))
         }

@@ -51,6 +51,7 @@ def test_every_mesh_trains_and_decodes_as_one_device_does(tmp_path, command, tra
     run_cli(*command, "--out", tmp_path / "one")
     shutil.rmtree(shutil.copytree(tmp_path / "one", tmp_path / "resumed") / "checkpoints" / "4")
     saving = [part for own in ("remat", "scan_layers") for part in ("--set", f"Devices.{own}=True")]
+    saving += ["--set", "Devices.attention='pallas'"]
     meshes = {
         "data": ["data"],
         "resumed": ["fsdp"],

@@ -16,6 +16,7 @@ from support import (
     number_pairs,
     pairs_flag,
     run_cli,
+    set_flags,
     write_lines,
 )
 from t2t import config
@@ -27,10 +28,6 @@ from t2t.run_folder import RunFolder
 from training_support import assert_same_weights
 
 HEADER = "input\ttarget"
-
-
-def _set(owner, **settings):
-    return [part for k, v in settings.items() for part in ("--set", f"{owner}.{k}={v!r}")]
 
 
 def _weights(model):
@@ -47,7 +44,7 @@ def _weights(model):
 )
 def test_each_architecture_learns_to_translate_and_resumes(tmp_path, number_files, shape, exports):
     run, pairs = tmp_path / "run", pairs_flag(number_files, "de")
-    model = [*SMALL_MODEL, *_set("ModelConfig", **shape), *_set("Training", dropout=0.0)]
+    model = [*SMALL_MODEL, *set_flags("ModelConfig", **shape), *set_flags("Training", dropout=0.0)]
     command = ["finetune", *pairs, *model, "--steps", 300, "--out"]
     run_cli(*command, run)
     scores = json.loads(run_cli("evaluate", run, *pairs, "--limit", 60, "--beams", 2, "--json"))
@@ -72,7 +69,12 @@ def test_each_architecture_learns_to_translate_and_resumes(tmp_path, number_file
 def test_an_encoder_learns_masked_tokens_and_then_labels(tmp_path):
     pairs, pre, tuned = number_pairs("de"), tmp_path / "pre", tmp_path / "tuned"
     corpus = ["--corpus", write_lines(tmp_path / "en.txt", [f"{a} {b}" for a, b in pairs])]
-    command = ["pretrain", *corpus, *SMALL_MODEL, *_set("ModelConfig", architecture="encoder_only")]
+    command = [
+        "pretrain",
+        *corpus,
+        *SMALL_MODEL,
+        *set_flags("ModelConfig", architecture="encoder_only"),
+    ]
     assert "--objective bert" in cli_error(*command, "--out", pre)
     result = run_cli(*command, "--objective", "bert", "--steps", 100, "--out", pre, "--json")
     loss = json.loads(result)["tasks"]["en"]["last_loss"]
@@ -110,11 +112,19 @@ def test_added_weights_learn_while_the_rest_stay(tmp_path, trained_run, number_f
 
 
 def test_layers_thaw_from_the_top_and_frozen_ones_never(tmp_path, number_files):
-    model = [*SMALL_MODEL, *_set("ModelConfig", encoder_layers=2), *pairs_flag(number_files, "de")]
+    model = [
+        *SMALL_MODEL,
+        *set_flags("ModelConfig", encoder_layers=2),
+        *pairs_flag(number_files, "de"),
+    ]
     command = ["finetune", *model, "--tuning", "gradual", "--steps", 6, "--checkpoint-every", 1]
-    flags = [*_set("Training", keep_checkpoints=6), *_set("Optimizer", name="adafactor")]
+    flags = [*set_flags("Training", keep_checkpoints=6), *set_flags("Optimizer", name="adafactor")]
     run_cli(
-        *command, *flags, *_set("Tuning", frozen=["*/cross_attention"]), "--out", tmp_path / "run"
+        *command,
+        *flags,
+        *set_flags("Tuning", frozen=["*/cross_attention"]),
+        "--out",
+        tmp_path / "run",
     )
     first, half, last = (_weights(f"{tmp_path / 'run'}@{step}") for step in (1, 3, 6))
 
@@ -125,7 +135,7 @@ def test_layers_thaw_from_the_top_and_frozen_ones_never(tmp_path, number_files):
     assert still(half) == frozen | {name for name in first if name.startswith("encoder/layer_0")}
     assert still(last) == frozen != set()
     assert "names no weights" in cli_error(
-        *command, *_set("Tuning", frozen=["encodr"]), "--out", tmp_path / "no"
+        *command, *set_flags("Tuning", frozen=["encodr"]), "--out", tmp_path / "no"
     )
 
 
@@ -139,7 +149,7 @@ def test_a_study_spends_equally_and_resumes(tmp_path, number_files, messages):
         "--corpus",
         shutil.copy(number_files / "text.en", tmp_path / "en.txt"),
     ]
-    settings = _set("Study", variants=variants, finetune_steps=30, limit=8)
+    settings = set_flags("Study", variants=variants, finetune_steps=30, limit=8)
     files = "studies/objectives.gin", "studies/cpu_scale.gin"
     command = ["run", *files, *data, *SMALL_MODEL, *settings, "--steps", 30, "--out", out, "--json"]
     result = json.loads(run_cli(*command))
@@ -162,7 +172,7 @@ def test_a_study_spends_equally_and_resumes(tmp_path, number_files, messages):
     messages.clear()
     assert json.loads(run_cli(*command)) == result
     assert sum(message.startswith("Training ") for message in messages) == 1
-    typo = _set("Study", variants={"wide": {"ModelConfig.d_modle": 8}})
+    typo = set_flags("Study", variants={"wide": {"ModelConfig.d_modle": 8}})
     assert "Variant wide: " in cli_error(*command, *typo)
 
 

@@ -151,4 +151,6 @@ def test_the_balancing_loss_counts_real_tokens_scanned_or_not():
         for own in (Execution(), Execution(remat=True, scan_layers=True))
     )
     np.testing.assert_allclose(plain, scanned, rtol=1e-5)
-    assert 0.04 <= (plain[0] - plain[1]) / batch.is_asked.sum() < 0.12  # Four layers, 1 to 3 each.
+    assert (
+        0.04 <= (plain[0] - plain[1]) / (batch.targets > 0).sum() < 0.12
+    )  # Four layers, 1 to 3 each.

@@ -10,7 +10,7 @@ from t2t.models.config import ModelConfig
 from t2t.models.dropout import Dropout, drop
 from t2t.models.fresh import fresh_params
 from t2t.models.losses import LossOptions, batch_loss
-from t2t.models.positions import PositionBias, local_table, relative_buckets
+from t2t.models.positions import PositionBias, bias_matrix, local_table, relative_buckets
 from t2t.models.transformer import Transformer, empty_cache
 from t2t.sharding import make_mesh, place_weights
 
@@ -27,7 +27,7 @@ def test_the_bias_equals_a_plain_look_up(length):
     offsets = np.arange(length) - np.arange(length)[:, None]
     plain = table[relative_buckets(offsets, causal=False, buckets=32, max_distance=128)]
     bias = PositionBias(toy_config(), causal=False).apply({"params": {"table": table}}, length)
-    np.testing.assert_array_equal(bias, plain.transpose(2, 0, 1))
+    np.testing.assert_array_equal(bias_matrix(bias), plain.transpose(2, 0, 1))
 
 
 @pytest.mark.parametrize("family", ["t5", "umt5"])
@@ -105,7 +105,7 @@ def test_any_part_of_a_fresh_matrix_is_that_part_of_the_whole():
 def test_fresh_heads_look_at_both_neighbours():
     module = PositionBias(ModelConfig(), causal=False)
     bias = module.apply({"params": {"table": local_table(ModelConfig(), causal=False)}}, 41)
-    assert (bias[:, 20].argmax(axis=1) - 20).tolist() == [-1, 1, -2, 2]
+    assert (bias_matrix(bias)[:, 20].argmax(axis=1) - 20).tolist() == [-1, 1, -2, 2]
 
 
 def test_dropout_masks_are_unbiased_and_unrelated():
