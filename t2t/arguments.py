@@ -75,6 +75,7 @@ def _data(parser: Parser) -> None:
         ("--examples", "Data.examples", "PREFIX=TABLE", "inputs and targets for any other task"),
     ):
         _flag(group, name, binding, metavar, help, action="append")
+    _switch(group, "--both-ways", "Data.both_ways", "add the reverse of each of --pairs")
     _benchmarks(group)
     help = "which columns of a table, by name or by number from 1"
     _flag(group, "--columns", "Data.columns", "INPUT,TARGET", help, action="append")
@@ -145,6 +146,8 @@ def _decoding(parser: Parser) -> None:
         ("top_k", "K", int, "sample among the K likeliest tokens"),
         ("top_p", "P", float, "sample among the likeliest tokens that reach this probability"),
         ("seed", "N", int, "for --sample"),
+        ("mbr", "N", int, "draw N samples, and take the one most like the others by chrF"),
+        ("knn", "STORE", str, "let the neighbours in a store from `t2t index` vote"),
         ("batch_size", "N", int, "inputs decoded at once"),
     ):
         _flag(group, f"--{field.replace('_', '-')}", f"Decoding.{field}", metavar, help, type=kind)
@@ -188,11 +191,16 @@ def _metrics(parser: Parser, help: str) -> None:
     _flag(parser, "--metric", "JOB.metrics", "NAME", f"{help}; may repeat", action="append")
 
 
+def _own_objective(parser: Parser) -> None:
+    _flag(parser, "--objective", "objective", "NAME", "for a corpus; by default the run's own")
+
+
 def _evaluate(parser: Parser) -> None:
     _flag(parser, "--split", "JOB.split", "S", "of registered tasks: validation, or else test")
     _flag(parser, "--limit", "JOB.limit", "N", "score only the first N examples", type=int)
     _flag(parser, "--against", "JOB.against", "MODEL", "compare with this model")
-    _flag(parser, "--objective", "objective", "NAME", "for a corpus; by default the run's own")
+    _own_objective(parser)
+    _switch(parser, "--matrix", "JOB.matrix", "every direction among the data's languages")
     _metrics(parser, "beside each task's own, such as perplexity")
     _flag(parser, "--out", "JOB.out", "DIR", "for predictions and scores")
     _hosts(parser, mesh=False)
@@ -226,9 +234,45 @@ def _report(parser: Parser) -> None:
     _switch(parser, "--no-outputs", "JOB.outputs", "do not load the models to try them", False)
 
 
-def _translate(parser: Parser) -> None:
+def _direction(parser: Parser) -> None:
     _flag(parser, "--from", "JOB.source", "LANGUAGE", "such as en", required=True)
     _flag(parser, "--to", "JOB.target", "LANGUAGE", "such as de", required=True)
+
+
+def _backtranslate(parser: Parser) -> None:
+    _flag(parser, "--text", "JOB.text", "FILE", "instead of standard input")
+    _flag(parser, "--encoding", "JOB.encoding", "NAME", "of the text, if it is not UTF-8")
+    _switch(parser, "--tag", "Synthetic.tagged", "start each made sentence with [BT]")
+    _switch(parser, "--noise", "Synthetic.noised", "drop, blank and move some of its words")
+
+
+def _index(parser: Parser) -> None:
+    help = "to tune the weight and temperature on; else some is held out"
+    _flag(parser, "--valid", "Data.valid", "en:de=SRC,TGT", help, action="append")
+    _flag(parser, "--neighbours", "JOB.neighbours", "K", "64, or 256 for a corpus", type=int)
+
+
+def _probe(parser: Parser) -> None:
+    _flag(parser, "--facts", "JOB.facts", "DIR", "RELATION.jsonl, as in LAMA", required=True)
+    help = "LAMA's relations.jsonl, or ParaRel's folder, which adds consistency"
+    _flag(parser, "--patterns", "JOB.patterns", "PATH", help, required=True)
+    help = "LPAQA's prompts to choose among; may repeat"
+    _flag(parser, "--prompts", "JOB.prompts", "DIR", help, action="append")
+    help = "add prompts by a round trip through this model's translations"
+    _flag(parser, "--paraphraser", "JOB.paraphraser", "MODEL", help)
+    _flag(parser, "--limit", "JOB.limit", "N", "facts of each relation to score", type=int)
+
+
+def _memorization(parser: Parser) -> None:
+    _flag(parser, "--corpus", "Data.corpus", "DIR", "what the model was trained on", required=True)
+    _flag(parser, "--encoding", "Data.encoding", "NAME", "of its files, if it is not UTF-8")
+    _flag(parser, "--samples", "JOB.samples", "N", "how many to draw (2000)", type=int)
+    _flag(parser, "--length", "JOB.length", "N", "tokens in each (64)", type=int)
+    _flag(parser, "--smaller", "JOB.smaller", "MODEL", "also rank by the ratio to this model")
+    _flag(parser, "--seed", "JOB.seed", "N", "for prompts and samples", type=int)
+
+
+def _translate(parser: Parser) -> None:
     _switch(parser, "--no-split", "JOB.split", "take each line whole, not by sentence", False)
 
 
@@ -300,7 +344,38 @@ _COMMANDS: dict[str, tuple[str | None, str, str, list[Callable[[Parser], None]]]
         "Translate",
         "translate each line of standard input",
         "runs/de --from en --to de --beams 4 < text.en",
-        [_model, _translate, _zero_shot, _decoding],
+        [_model, _direction, _translate, _zero_shot, _decoding],
+    ),
+    "backtranslate": (
+        "Backtranslate",
+        "turn monolingual text into pairs to train the other direction on",
+        "runs/de-en --from de --to en --beams 4 --tag --out made.tsv < text.de",
+        [
+            _model,
+            _direction,
+            _out("TABLE", ".tsv, .csv or .jsonl; the same command resumes it"),
+            _backtranslate,
+            _zero_shot,
+            _decoding,
+        ],
+    ),
+    "index": (
+        "Index",
+        "build a datastore for --knn",
+        "google-t5/t5-small --pairs en:de=train.en,train.de --out store",
+        [_model, _corpus, _data, _index, _own_objective, _out("STORE", "a new folder"), _mesh],
+    ),
+    "probe": (
+        "Probe",
+        "measure which facts a model knows",
+        "google-t5/t5-small --facts TREx --patterns relations.jsonl",
+        [_model, _probe, _mesh],
+    ),
+    "memorization": (
+        "Memorization",
+        "find training text that a model gives back word for word",
+        "runs/pre --corpus corpus",
+        [_model, _memorization, _own_objective, _mesh],
     ),
     "export": (
         "Export",

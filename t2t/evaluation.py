@@ -29,24 +29,26 @@ class Evaluation:
         return {name: score.value for name, score in self.scores.items()}
 
 
-def _likelihood(model: Model, inputs: Sequence[list[int]], targets: list[list[int]]) -> Likelihood:
+def _likelihood(
+    model: Model, inputs: Sequence[list[int]], targets: list[list[int]], knn: str | None
+) -> Likelihood:
     vocabulary = model.vocabulary
     first_sentinel = vocabulary.first_sentinel
     texts = (vocabulary.decode([i for i in ids if i < first_sentinel]) for ids in targets)
     return Likelihood(
-        -np.array(model.runner.score(inputs, targets)),
+        -np.array(model.score_tokens(inputs, targets, knn)),
         np.array(list(map(np.count_nonzero, targets))),
         np.array([len(text.encode()) for text in texts]),
     )
 
 
-def _choose_contexts(model: Model, cases: Sequence[Case]) -> list[str]:
+def _choose_contexts(model: Model, cases: Sequence[Case], knn: str | None) -> list[str]:
     """The rest of the sentence is scored as the filling of a blank, as in pre-training."""
     options = [option for case in cases for option in case.options]
     blank = model.vocabulary.sentinel(0)
     contexts, rests = (model.vocabulary.encode_all(side) for side in zip(*options, strict=True))
     inputs, targets = [[*ids, blank, EOS_ID] for ids in contexts], [[blank, *ids] for ids in rests]
-    scores = iter(model.runner.score(inputs, targets))
+    scores = iter(model.score_tokens(inputs, targets, knn))
     return [max(case.options, key=lambda _: next(scores))[0] for case in cases]
 
 
@@ -60,7 +62,7 @@ def _answer(model: Model, task: TextTask, cases: Sequence[Case], **options: Any)
         )
         return model.choose([case.input for case in cases], [labels] * len(cases))
     if cases[0].options:
-        return _choose_contexts(model, cases)
+        return _choose_contexts(model, cases, options.get("knn"))
     if task.labels and not options.get("max_length"):
         # Anything longer is no label, however it goes on.
         longest = max(map(len, model.vocabulary.encode_all(task.labels)))
@@ -90,12 +92,13 @@ def evaluate_cases(
             [[*ids, EOS_ID] for ids in model.vocabulary.encode_all(texts)]
             for texts in ([case.input for case in cases], answers.references)
         )
-        answers = dataclasses.replace(answers, likelihood=_likelihood(model, inputs, targets))
+        likelihood = _likelihood(model, inputs, targets, options.get("knn"))
+        answers = dataclasses.replace(answers, likelihood=likelihood)
     return Evaluation(cases, outputs, metrics.measure(task.metrics, answers))
 
 
 def _evaluate_text(
-    model: Model, objective: Objective, documents: Iterable[str], limit: int | None
+    model: Model, objective: Objective, documents: Iterable[str], limit: int | None, knn: str | None
 ) -> Evaluation:
     """How well the model restores windows of the text, with the same noise each time."""
     vocabulary, rng = model.vocabulary, np.random.default_rng(0)
@@ -110,7 +113,7 @@ def _evaluate_text(
     inputs, targets = ([own[side].tolist() for own in made] for side in range(2))
     decode = vocabulary.decode
     cases = [Case(decode(a), [decode(b)]) for a, b in zip(inputs, targets, strict=True)]
-    answers = Answers(cases, [""] * len(cases), likelihood=_likelihood(model, inputs, targets))
+    answers = Answers(cases, [""] * len(cases), likelihood=_likelihood(model, inputs, targets, knn))
     return Evaluation(cases, answers.outputs, metrics.measure(metrics.FROM_LIKELIHOOD, answers))
 
 
@@ -132,6 +135,6 @@ def evaluate_task(
         return Evaluation([Case(text, [target]) for text, target, _ in texts], outputs, scores)
     if task.objective:
         documents = (text for text, *_ in task.records(split))
-        return _evaluate_text(model, task.objective, documents, limit)
+        return _evaluate_text(model, task.objective, documents, limit, options.get("knn"))
     cases = itertools.islice(task.cases(split), limit)
     return evaluate_cases(model, task, cases, zero_shot=zero_shot, **options)

@@ -1,16 +1,20 @@
 """A loaded model: text in, text or scores out."""
 
 import collections
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from jax.sharding import Mesh
 
+from t2t import storage
 from t2t.batch import EOS_ID, UNK_ID
 from t2t.console import log
 from t2t.decoding.runner import Runner
 from t2t.decoding.settings import Decoding
+from t2t.decoding.slots import Hypothesis
 from t2t.errors import UserError, require
 from t2t.languages import language_tag, translation_prefix
 from t2t.models.architectures import network
@@ -50,7 +54,7 @@ def _as_texts(texts: Iterable[str]) -> Iterator[str]:
         yield text
 
 
-def _numbered_chunks(texts: Iterable[str]) -> Iterator[list[tuple[int, str]]]:
+def numbered_chunks(texts: Iterable[str]) -> Iterator[list[tuple[int, str]]]:
     chunk, numbers = [], itertools.count()
     for text in itertools.chain(_as_texts(texts), [Pause()]):
         if not isinstance(text, Pause):
@@ -70,6 +74,7 @@ class Model:
         config, params = unfolded(stored.info.config, stored.params)
         model = network(config, Execution(mesh or make_mesh()))
         self.runner = Runner(model, params, self.vocabulary)
+        self._stores: dict[str, Any] = {}
 
     def generate(self, texts: Iterable[str], **options: Any) -> list[str]:
         """An output for each text. `<extra_id_N>` in a text is a blank for the model to fill."""
@@ -83,7 +88,12 @@ class Model:
         return [outputs[0].text for outputs in found]
 
     def score(
-        self, inputs: Iterable[str], targets: Iterable[str], *, blanks: bool = True
+        self,
+        inputs: Iterable[str],
+        targets: Iterable[str],
+        *,
+        blanks: bool = True,
+        knn: str | None = None,
     ) -> list[float]:
         """The summed log-probability of each target with its end token. Nothing is cut."""
         inputs, targets = list(_as_texts(inputs)), list(_as_texts(targets))
@@ -96,7 +106,12 @@ class Model:
         longest = max(map(len, sides[0] + sides[1]), default=0)
         require(longest <= 8192, f"A text has {longest:,} tokens; scoring takes up to 8,192.")
         losses.report()
-        return self.runner.score(*sides)
+        return self.score_tokens(sides[0], sides[1], knn)
+
+    def score_tokens(self, inputs: Sequence, targets: Sequence, knn: str | None) -> list[float]:
+        if store := self._store(knn):
+            return store.score(self.runner, inputs, targets)
+        return self.runner.score(inputs, targets)
 
     def choose(self, inputs: Iterable[str], candidates: Iterable[Sequence[str]]) -> list[str]:
         """For each input, the likeliest of its own candidates."""
@@ -111,7 +126,7 @@ class Model:
     ) -> Iterator[list[Output]]:
         """The `n_best` outputs and their scores for each text, in order, in bounded memory."""
         settings, losses = Decoding(**options), _Losses()
-        for chunk in _numbered_chunks(texts):
+        for chunk in numbered_chunks(texts):
             wanted = {(number, 0): text for number, text in chunk if text.strip()}
             found = self._decode(wanted, settings, blanks, losses)
             yield from (found.get((number, 0), [Output("", 0.0)]) for number, _ in chunk)
@@ -131,7 +146,7 @@ class Model:
         settings, losses = Decoding(**options), _Losses()
         source, target = language_tag(source), language_tag(target)
         prefix = self.translation_prefix(source, target, zero_shot=zero_shot)
-        for chunk in _numbered_chunks(texts):
+        for chunk in numbered_chunks(texts):
             parts = {
                 number: split_sentences(text, source) if split else [Sentence(text, "")]
                 for number, text in chunk
@@ -168,6 +183,13 @@ class Model:
             f"{', '.join(known) or 'no direction'}. To try anyway: --zero-shot (zero_shot=True)."
         )
 
+    def _store(self, name: str | None) -> Any:
+        if name and (name := storage.absolute(name)) not in self._stores:
+            from t2t.methods.knn import open_store  # Only then is FAISS imported.
+
+            self._stores[name] = open_store(Path(name), self.runner)
+        return name and self._stores[name]
+
     def _encode(self, texts: Sequence[str], blanks: bool, losses: _Losses) -> list[list[int]]:
         vocabulary = self.vocabulary
         encoded = (
@@ -176,6 +198,21 @@ class Model:
         unknown = "{} texts hold characters that the vocabulary lacks and the model cannot see."
         losses[unknown] += sum(UNK_ID in tokens for tokens in encoded)
         return [[*tokens, EOS_ID] for tokens in encoded]
+
+    def _search(
+        self, inputs: list[list[int]], settings: Decoding, identities: list[tuple[int, int]]
+    ) -> list[list[Hypothesis]]:
+        drawing = dataclasses.replace(settings, mbr=None, knn=None, sample=settings.is_random)
+        drawing = dataclasses.replace(drawing, n_best=settings.mbr or settings.n_best)
+        found = self.runner.decode(inputs, drawing, identities, (), self._store(settings.knn))
+        if not settings.mbr:
+            return found
+        from t2t.methods.mbr import by_consensus
+
+        ranks = (by_consensus([self.vocabulary.decode(h.tokens) for h in own]) for own in found)
+        return [
+            [own[n] for n in at[: settings.n_best]] for own, at in zip(found, ranks, strict=True)
+        ]
 
     def _decode(
         self, texts: dict[tuple[int, int], str], settings: Decoding, blanks: bool, losses: _Losses
@@ -186,7 +223,7 @@ class Model:
         cut = f"{{}} inputs were cut to {limit:,} tokens. Raise --max-input-length to keep more."
         losses[cut] += sum(len(tokens) > limit for tokens in inputs)
         inputs = [[*tokens[:-1][: limit - 1], EOS_ID] for tokens in inputs]
-        found = self.runner.decode(inputs, settings, list(texts))
+        found = self._search(inputs, settings, list(texts))
         unfinished = "{} outputs reached the length limit unfinished. --max-length sets it."
         losses[unfinished] += sum(own[0].tokens[-1:] != [EOS_ID] for own in found)
         return {

@@ -16,7 +16,7 @@ from t2t.errors import require, require_one_of
 from t2t.inference import Model
 from t2t.models.config import ModelConfig, check_dtype
 from t2t.models.weights import param_shapes
-from t2t.run_folder import RunFolder
+from t2t.run_folder import METHOD_FILE, RunFolder
 from t2t.stored_model import StoredModel
 from t2t.training.checkpoints import Checkpoints
 
@@ -65,6 +65,11 @@ def read_model(
     """With `mesh_for`, each host reads only the parts for its devices. Else, whole NumPy arrays."""
     run, choice = _run_and_choice(name)
     if run is None:
+        require(
+            not (storage.as_path(name) / METHOD_FILE).exists(),
+            f"{name} holds several models, which only `t2t generate` uses together. Name one of "
+            "the runs inside it.",
+        )
         from t2t.huggingface.hub import find_folder
         from t2t.huggingface.importing import import_model
 
@@ -87,7 +92,6 @@ def read_model(
 
 
 def load(name: str | Path, *, dtype: str = "float32", mesh: str = sharding.AUTOMATIC) -> Model:
-    """A model ready to generate, translate and score. `dtype` may also be bfloat16."""
     check_dtype(dtype)
     mesh_for = functools.cache(functools.partial(Devices(mesh=mesh).make_mesh, training=False))
     stored = read_model(name, mesh_for)

@@ -15,6 +15,7 @@ from t2t.stored_model import ModelInfo
 from t2t.vocabulary import ByteVocabulary, SentencePieceVocabulary, Vocabulary
 
 RUN_FORMAT_VERSION = 1
+METHOD_FILE = "method.json"  # In a folder of several runs that generate together.
 
 
 class RunFolder:

@@ -15,8 +15,10 @@ LAYERS = [
     "metrics devices",
     "data stored_model",
     "decoding training run_folder huggingface trimming",
+    "methods.knn methods.mbr",
     "inference seqio_bridge run_log report",
     "loading evaluation tasks",
+    "methods",
     "jobs",
     "config arguments",
     "cli",
@@ -31,6 +33,10 @@ ONLY_IN = {
 }
 
 
+def _layer(parts):
+    return ".".join(parts[:2]) if ".".join(parts[:2]) in RANK else parts[0]
+
+
 def _imports():
     for path in [*ROOT.glob("t2t/**/*.py"), *ROOT.glob("tasks/*.py")]:
         owner = path.relative_to(ROOT).with_suffix("").parts
@@ -38,11 +44,13 @@ def _imports():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 base = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for alias in node.names:
-                    yield owner[owner[0] == "t2t"], (base + alias.name).split(".")
+                    yield _layer(owner[owner[0] == "t2t" :]), (base + alias.name).split(".")
 
 
 def test_imports_point_one_way():
-    found = {(owner, name[1]) for owner, name in _imports() if name[0] == "t2t" and name[1:]}
+    found = {
+        (owner, _layer(name[1:])) for owner, name in _imports() if name[0] == "t2t" and name[1:]
+    }
     assert len(found) > 50
     assert [(a, b) for a, b in found if a != b and RANK[b] >= RANK[a]] == []
 

@@ -10,16 +10,17 @@ import orjson
 
 from t2t import files, hosts, metrics, storage
 from t2t.console import log
-from t2t.data.objectives import OBJECTIVES, Objective
+from t2t.data.objectives import Objective
 from t2t.data.tasks import TRAIN, Task, TextTask
 from t2t.decoding.settings import Decoding
 from t2t.devices import Devices
 from t2t.errors import require
 from t2t.evaluation import Evaluation, evaluate_task
 from t2t.inference import Model
-from t2t.jobs.resuming import Plan
+from t2t.jobs.resuming import own_objective
 from t2t.jobs.selection import Data
 from t2t.loading import load, run_of
+from t2t.methods.many_to_many import all_directions, matrices
 from t2t.metrics.intervals import RESAMPLES
 from t2t.metrics.scoreboard import Entry, Scores, figures, plain_values
 
@@ -34,6 +35,7 @@ class Evaluate:
     resamples: int = RESAMPLES
     out: str | None = None  # For predictions. None is in the run's folder, or else in the cache.
     zero_shot: bool = False
+    matrix: bool = False  # Score every direction among the data's languages.
     objective: Objective | None = None  # For a corpus. None is the run's own, or span corruption.
     dtype: str = "float32"
     data: Data = dataclasses.field(default_factory=Data)
@@ -45,11 +47,13 @@ class Evaluate:
         self.devices.join()
         require(self.limit is None or self.limit > 0, f"The limit must be positive: {self.limit}.")
         require(self.resamples >= 0, f"resamples must not be negative: {self.resamples}.")
-        found = self.data.for_scoring(self.split, self.objective or _own_objective(self.model))
+        found = self.data.for_scoring(self.split, self.objective or own_objective(self.model))
+        if self.matrix:
+            found = [(task, TRAIN) for task in all_directions(found)]
         chosen = [(self._with_metrics(task), split) for task, split in found]
         names = filter(None, (self.model, self.against))
         models = [load(name, dtype=self.dtype, mesh=self.devices.mesh) for name in names]
-        options: dict[str, Any] = {"limit": self.limit, "zero_shot": self.zero_shot}
+        options: dict[str, Any] = {"limit": self.limit, "zero_shot": self.zero_shot or self.matrix}
         folder, entries = self._folder(), []
         for number, (task, split) in enumerate(chosen, 1):
             if len(chosen) > 1:
@@ -65,6 +69,8 @@ class Evaluate:
         scores = Scores(
             {e.name: {**plain_values(e), "examples": e.examples} for e in entries}, entries
         )
+        if self.matrix:
+            _add_matrices(scores, [task for task, _ in chosen], models[0])
         files.write_json(folder / "scores.json", scores.details)
         log.info(f"The predictions are in {folder}.")
         return scores
@@ -120,18 +126,11 @@ class Evaluate:
     show = staticmethod(Scores.table)
 
 
-def _own_objective(model: str) -> Objective | None:
-    """One of ours, with the settings that it had. A user's own would have to be imported."""
-    if not ((run := run_of(model)) and run.plan.exists()):
-        return None
-    settings = Plan.read(run).settings
-    named = settings.get("Pretrain.objective") or settings.get("Finetune.objective")
-    for kind in OBJECTIVES.values():
-        if kind.__name__ == named:
-            own = {k.partition(".")[2]: v for k, v in settings.items() if k.startswith(f"{named}.")}
-            own.pop("tagger", None)
-            return kind(**own)
-    return None
+def _add_matrices(scores: Scores, tasks: Sequence[Any], model: Model) -> None:
+    known = model.info.directions
+    for task in tasks:
+        scores[task.name]["zero_shot"] = known is not None and ":".join(task.direction) not in known
+    scores.postscript = matrices({task.direction: scores[task.name] for task in tasks})
 
 
 def _file_name(name: str) -> str:

@@ -16,6 +16,7 @@ from t2t.errors import require
 from t2t.inference import Output, Pause
 from t2t.languages import language_tag
 from t2t.loading import load
+from t2t.methods import opening
 
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
@@ -29,7 +30,7 @@ class Generate:
     decoding: Decoding = dataclasses.field(default_factory=Decoding)
 
     def _answerer(self) -> Callable[[Iterable[str]], Iterator[list[Output]]]:
-        model = load(self.model, dtype=self.dtype, mesh=self.devices.mesh)
+        model = opening.load(self.model, dtype=self.dtype, mesh=self.devices.mesh)
         return lambda lines: model.stream(lines, **vars(self.decoding))
 
     def run(self) -> None:

@@ -3,20 +3,23 @@
 import dataclasses
 import itertools
 import json
+from collections.abc import Sequence
 from typing import Any
 
+from t2t.data.objectives import OBJECTIVES, Objective, usual_input_length
 from t2t.data.packing import BatchShape
 from t2t.data.plan import Blend
 from t2t.errors import require
 from t2t.gin_text import bindings
 from t2t.jobs.recipe import fill
+from t2t.loading import run_of
 from t2t.run_folder import RunFolder
+from t2t.stored_model import ModelInfo
 
 # These change neither what is learnt nor the order of the data, which is compared by its tokens.
 _MAY_CHANGE = (
     "Data.",
     ".out",
-    "Training.steps",
     "Training.log_every",
     "Training.validate_every",
     "Training.checkpoint_every",
@@ -60,14 +63,7 @@ class Plan:
         return fill(settings, **{name: self.settings.get(f"{kind}.{name}") for name in chosen})
 
     def require_same_settings(self, job: Any, run: RunFolder) -> None:
-        now = plain_settings(job)
-        kind = type(job).__name__
-        changes = [] if f"{kind}.out" in self.settings else [f"it was not a {kind} job"]
-        for name, value in now.items():
-            before = self.settings.get(name, value)
-            if before != value and not any(part in name for part in _MAY_CHANGE):
-                changes.append(f"{name} was {before!r} and is now {value!r}")
-        _refuse_changes(run, changes)
+        _refuse_changes(run, changed_settings(self.settings, job, ["Training.steps"]))
 
     def require_same_data(self, blend: Blend, run: RunFolder) -> None:
         def describe(source: dict[str, Any] | None) -> str:
@@ -97,6 +93,38 @@ def _sources(blend: Blend) -> dict[str, list[dict[str, Any]]]:
 def plain_settings(job: Any) -> dict[str, Any]:
     """As JSON gives them back."""
     return json.loads(json.dumps(bindings(job), default=lambda value: type(value).__name__))
+
+
+def changed_settings(saved: dict[str, Any], job: Any, may_change: Sequence[str]) -> list[str]:
+    kind = type(job).__name__
+    changes = [] if f"{kind}.out" in saved else [f"it was not a {kind} job"]
+    for name, value in plain_settings(job).items():
+        before = saved.get(name, value)
+        if before != value and not any(part in name for part in (*_MAY_CHANGE, *may_change)):
+            changes.append(f"{name} was {before!r} and is now {value!r}")
+    return changes
+
+
+def _settings_of(model: str) -> dict[str, Any]:
+    return Plan.read(run).settings if (run := run_of(model)) and run.plan.exists() else {}
+
+
+def own_objective(model: str) -> Objective | None:
+    """One of ours, with the settings that it had. A user's own would have to be imported."""
+    settings = _settings_of(model)
+    named = settings.get("Pretrain.objective") or settings.get("Finetune.objective")
+    for kind in OBJECTIVES.values():
+        if kind.__name__ == named:
+            own = {k.partition(".")[2]: v for k, v in settings.items() if k.startswith(f"{named}.")}
+            own.pop("tagger", None)
+            return kind(**own)
+    return None
+
+
+def own_window(model: str, info: ModelInfo) -> int:
+    """The input length that its objective had."""
+    stated = _settings_of(model).get("Training.input_length")
+    return stated or usual_input_length(info.config.d_model, info.vocabulary)
 
 
 def _refuse_changes(run: RunFolder, changes: list[str]) -> None:

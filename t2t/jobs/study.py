@@ -9,13 +9,12 @@ from typing import Any
 
 import jax
 
-from t2t import files, storage
 from t2t.console import log
 from t2t.data.objectives import SpanCorruption
 from t2t.data.tasks import VALIDATION
-from t2t.data.vocabulary_training import train_vocabulary
 from t2t.errors import UserError, require
 from t2t.evaluation import evaluate_task
+from t2t.jobs.experiment import Experiment, kept
 from t2t.jobs.resuming import Plan
 from t2t.jobs.selection import Data
 from t2t.jobs.train import Finetune, Pretrain, TrainingJob
@@ -27,11 +26,9 @@ from t2t.report import comparison
 from t2t.run_folder import RunFolder
 from t2t.training.tuning import Tuning
 
-STUDY_FORMAT_VERSION = 1
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Study(TrainingJob):
+class Study(Experiment):
     """The first variant is the baseline. `Training.steps` or `minutes` is its first stage's length,
     and every other run gets as much arithmetic as it took.
     """
@@ -46,25 +43,20 @@ class Study(TrainingJob):
 
     def run(self) -> dict[str, Any]:
         self._check()
-        study, out = self.absolute(), storage.as_path(self.out)
-        if not (study.vocabulary.file or study.vocabulary.bytes or study.init):
-            study = study._with_one_vocabulary(out / "vocabulary.model")
+        study = self.absolute().with_one_vocabulary(self.data.all_tasks())
         budgets: dict[str, float] = {}
         scores: dict[str, list[dict[str, float]]] = {name: [] for name in self.variants}
         for seed, name in itertools.product(self.seeds, self.variants):
             log.info(f"Variant {name}, seed {seed}")
-            folder = out / _folder_name(name) / f"seed-{seed}"
+            folder = study.folder / _folder_name(name) / f"seed-{seed}"
             scores[name].append(study._one(self.variants[name], seed, folder, budgets))
             jax.clear_caches()  # Else every variant's compiled code would stay in memory.
-        results = {"seeds": list(self.seeds), "variants": comparison.summary(scores)}
-        files.write_json(out / "results.json", {"format_version": STUDY_FORMAT_VERSION, **results})
-        storage.write_whole(out / "results.svg", comparison.plot(results["variants"]).encode())
-        return results | {"folder": self.out}
+        found = comparison.summary(scores)
+        return self.publish({"seeds": list(self.seeds), "variants": found}, comparison.plot(found))
 
     @staticmethod
     def show(result: dict[str, Any]) -> str:
-        table = comparison.as_table(result["variants"])
-        return f"{table}\n\nThe runs, results.json and results.svg are in {result['folder']}."
+        return comparison.as_table(result["variants"])
 
     def _check(self) -> None:
         """Before anything is trained."""
@@ -92,36 +84,27 @@ class Study(TrainingJob):
     def _parts(self) -> list[Data]:
         return dataclasses.replace(self.data, corpus=None).one_by_one()
 
-    def _with_one_vocabulary(self, path: Path) -> "Study":
-        if not path.exists():
-            vocabulary = train_vocabulary(self.data.all_tasks(), self.vocabulary)
-            storage.write_whole(path, vocabulary.model, durable=True)
-        return self.changed(
-            vocabulary=dataclasses.replace(self.vocabulary, file=storage.absolute(path))
-        )
-
     def _one(
         self, changes: Mapping[str, Any], seed: int, folder: Path, budgets: dict[str, float]
     ) -> dict[str, float]:
         own = varied(self, {**changes, "Training.seed": seed})
-        shared = {field.name: getattr(own, field.name) for field in dataclasses.fields(TrainingJob)}
         start = own.init
         if changes.get("pretrain", True):
-            tasks = (
-                {} if own.multitask else dict.fromkeys(("tasks", "pairs", "examples", "valid"), ())
+            unlabelled = dataclasses.replace(
+                own.data, tasks=(), pairs=(), examples=(), valid=(), paths=()
             )
-            data: Any = dataclasses.replace(own.data, **tasks)  # type: ignore[arg-type]
-            job = Pretrain(**shared).changed(data=data, tuning=Tuning())
-            start = _trained(job, folder / "pretrain", budgets)
-        scores = {}
+            data = own.data if own.multitask else unlabelled
+            first = own.as_job(Pretrain, data=data, tuning=Tuning())
+            start = _trained(first, folder / "pretrain", budgets)
+        scores: dict[str, float] = {}
         for number, data in enumerate(own._parts(), 1):
             model = start
             if not own.multitask:
                 # What was set for the first stage's windows and length does not carry over.
-                unset = dict.fromkeys(("minutes", "flops", "input_length", "target_length"))
+                unset: Any = dict.fromkeys(("minutes", "flops", "input_length", "target_length"))
                 training = dataclasses.replace(own.training, steps=own.finetune_steps, **unset)
-                job = Finetune(**shared).changed(
-                    data=data, init=start, training=training, objective=SpanCorruption()
+                job = own.as_job(
+                    Finetune, data=data, init=start, training=training, objective=SpanCorruption()
                 )
                 model = _trained(
                     varied(job, own.finetuning), folder / f"finetune-{number}", budgets
@@ -133,13 +116,9 @@ class Study(TrainingJob):
     def _scores(self, name: str, data: Data, path: Path) -> dict[str, float]:
         """Kept, so that a resumed study decodes nothing twice."""
         run = RunFolder(name)
-        about = {"model": name, "limit": self.limit, "data": repr(data)}
-        about["steps"] = run.plan.exists() and Plan.read(run).settings["Training.steps"]
-        saved = files.read_json(path, format_version=STUDY_FORMAT_VERSION) if path.exists() else {}
-        if saved.get("about") != about:
-            saved = {"about": about, "scores": dict(self._measure(name, data))}
-            files.write_json(path, {"format_version": STUDY_FORMAT_VERSION, **saved})
-        return saved["scores"]
+        steps = run.plan.exists() and Plan.read(run).settings["Training.steps"]
+        about = name, steps, self.limit, data
+        return kept(path, about, lambda: dict(self._measure(name, data)))
 
     def _measure(self, name: str, data: Data) -> Iterator[tuple[str, float]]:
         model = load(name)

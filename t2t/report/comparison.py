@@ -2,7 +2,7 @@
 
 import html
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,18 +30,19 @@ def _score_names(found: Summary) -> list[str]:
     return list(dict.fromkeys(name for own in found.values() for name in own))
 
 
-def as_table(found: Summary) -> str:
-    def cell(own: dict[str, Any] | None) -> str:
-        if own is None:
-            return "-"
-        return f"{own['mean']:.2f}" + ("" if own["spread"] is None else f" ± {own['spread']:.2f}")
+def cell(own: dict[str, Any] | None) -> str:
+    if own is None:
+        return "-"
+    return f"{own['mean']:.2f}" + ("" if own["spread"] is None else f" ± {own['spread']:.2f}")
 
+
+def as_table(found: Summary) -> str:
     names = _score_names(found)
     rows = ([variant, *(cell(own.get(name)) for name in names)] for variant, own in found.items())
     return table(["variant", *names], rows)
 
 
-def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
+def svg_text(x: float, y: float, text: str, anchor: str = "middle") -> str:
     return f'<text x="{x:.1f}" y="{y}" text-anchor="{anchor}">{html.escape(text)}</text>'
 
 
@@ -53,13 +54,13 @@ def _panel(found: Summary, name: str, has_labels: bool) -> Iterator[str]:
     def across(value: float) -> float:
         return round(float(np.interp(value, marks[[0, -1]], (0, _PANEL))), 1)
 
-    yield _text(_PANEL / 2, _TOP - 10, name)
+    yield svg_text(_PANEL / 2, _TOP - 10, name)
     for mark in marks:
         yield f'<path d="M{across(mark)} {_TOP}V{bottom}" stroke="#ddd"/>'
-        yield _text(across(mark), bottom + 15, short(mark))
+        yield svg_text(across(mark), bottom + 15, short(mark))
     for row, (variant, own) in enumerate(found.items()):
         y = _TOP + _ROW * row + _ROW // 2
-        yield from [_text(-12, y + 4, variant, "end")] * has_labels
+        yield from [svg_text(-12, y + 4, variant, "end")] * has_labels
         if name in own:
             xs = list(map(across, own[name]["values"]))
             yield f'<path d="M{min(xs)} {y}H{max(xs)}" stroke="#0072b2"/>'
@@ -75,10 +76,13 @@ def plot(found: Summary) -> str:
         f"{''.join(_panel(found, name, not n % _ACROSS))}</g>"
         for n, name in enumerate(names)
     )
-    size = left + min(len(names), _ACROSS) * width, -(-len(names) // _ACROSS) * height
+    return svg(left + min(len(names), _ACROSS) * width, -(-len(names) // _ACROSS) * height, panels)
+
+
+def svg(width: int, height: int, parts: Iterable[str]) -> str:
     return (
-        '<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}" '.format(*size)
-        + 'font-family="sans-serif" font-size="12"><rect width="100%" height="100%" fill="#fff"/>\n'
-        + "\n".join(panels)
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        'font-family="sans-serif" font-size="12"><rect width="100%" height="100%" fill="#fff"/>\n'
+        + "\n".join(parts)
         + "\n</svg>\n"
     )

@@ -32,7 +32,7 @@ def _items(path: Path, content: Any) -> list:
     return content
 
 
-def _json_rows(path: Path, encoding: str) -> _Rows:
+def json_rows(path: Path, encoding: str) -> _Rows:
     """Either ending may hold either kind of JSON. Lines are told by a row on the first."""
     first = next(filter(str.strip, files.read_lines(path, encoding)), "{}").strip()
     try:
@@ -100,7 +100,7 @@ def read(path: Path, wanted: Wanted) -> Iterator[tuple[str, ...]]:
     is_parquet = files.file_format(path) == "parquet"
     known: dict[tuple[str, ...], list[str]] = {}
     for where, row in (
-        _parquet_rows(path) if is_parquet else _json_rows(path, wanted.reading.encoding)
+        _parquet_rows(path) if is_parquet else json_rows(path, wanted.reading.encoding)
     ):
         if isinstance(row, list) and len(row) == wanted.width:
             row = dict(zip(("inputs", "targets"), row, strict=False))

@@ -40,6 +40,8 @@ def test_each_layout_gives_t5s_text(name, tmp_path):
         "xquad_zh": 1190,
         "xcopa_sw": 100,
         "wsc273": 273,
+        "nq_open": 3610,
+        "webquestions": 755,
         "uner_zh_pud": 1000,
         "fewrel": 11200,
         "semeval2010": 2717,
@@ -51,6 +53,14 @@ def test_each_layout_gives_t5s_text(name, tmp_path):
 def test_real_files_are_found_and_read_whole(name, count):
     cases = _cases(name, shared_data("."))
     assert len(cases) == count and all(case.references for case in cases)
+
+
+def test_a_closed_book_question_trains_on_one_answer_and_accepts_all(tmp_path):
+    rows = [{"Question": "Who?", "Answer": {"Value": "Ann Lee", "Aliases": ["Lee"]}}]
+    path = write_lines(tmp_path / "unfiltered-web-dev.json", [json.dumps({"Data": rows})])
+    [(task, split)] = t2t.Data(tasks=["triviaqa"], paths=[str(path)]).for_scoring(None)
+    assert list(task.records(split)) == [("trivia_qa question: Who?", "Ann Lee")]
+    assert next(task.cases(split)).references == ["Ann Lee", "Lee"]
 
 
 def test_a_file_or_any_folder_near_it_will_do(tmp_path):

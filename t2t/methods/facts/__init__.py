@@ -1,0 +1,1 @@
+"""Which facts a model knows, by cloze prompts: LAMA, LAMA-UHN, LPAQA and ParaRel."""
