@@ -81,10 +81,10 @@ def _orthogonalised(x):
 
 
 def muon(model):
-    """t2t's. torch.optim.Muon computes in bfloat16, which AVX2 lacks."""
+    """t2t's, for about 600 steps. torch.optim.Muon computes in bfloat16, which AVX2 lacks."""
     groups, alike = [], collections.defaultdict(list)
     for name, own in model.named_parameters():
-        factor = 3 if "shared" in name else 2 if "relative" in name else 1
+        factor = 12 if "shared" in name else 2 if "relative" in name else 1
         if factor > 1 or own.ndim == 1:
             groups.append({"params": [own], "scale": factor * _rms(own)})
         else:

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -160,15 +160,17 @@ class Runner:
                 yield from slots.advance(until=fewer if may_shrink() else 0)
 
     def read(
-        self, reader: Reader, inputs: Sequence, targets: Sequence
+        self, reader: Reader, inputs: Sequence, targets: Sequence, *, shown: bool = True
     ) -> Iterator[tuple[int, Any]]:
         """Each pair's number and what `reader` finds for its targets, in any order."""
         examples = list(itertools.starmap(Example, zip(inputs, targets, strict=True)))
-        found = read_all(
+        found: Iterable = read_all(
             reader, self._model, self._params, examples, lambda n: self._rows_for(2 * n, 4)
         )
+        if shown:
+            found = progress(found, desc="Reading", total=len(inputs), unit=" texts")
         with explaining_failures(DECODING_ADVICE):
-            yield from progress(found, desc="Reading", total=len(inputs), unit=" texts")
+            yield from found
 
     def read_in_order(self, reader: Reader, inputs: Sequence, targets: Sequence) -> list:
         found = dict(self.read(reader, inputs, targets))

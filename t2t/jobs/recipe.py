@@ -11,7 +11,7 @@ from t2t.data.mixing import Mixing
 from t2t.data.packing import BatchShape
 from t2t.data.plan import Blend
 from t2t.stored_model import ModelInfo
-from t2t.training.optimizers import Optimizer
+from t2t.training.optimizers import USUAL_EMBEDDING_RATE, Optimizer
 from t2t.training.schedules import Schedule
 from t2t.training.settings import Training
 from t2t.training.tuning import Tuning
@@ -66,6 +66,9 @@ def with_optimizer(optimizer: Optimizer, info: ModelInfo) -> Optimizer:
 def with_learning_rate(
     optimizer: Optimizer, info: ModelInfo, steps: int, tuning: Tuning, *, new: bool
 ) -> Optimizer:
+    # Fresh tied embeddings are noise in every logit, which a short run has few steps to wash out.
+    haste = min(7200 / steps, 16.0) if new and info.config.tied_output else 0
+    optimizer = fill(optimizer, embedding_rate=round(max(haste, USUAL_EMBEDDING_RATE), 1))
     if info.published:
         # T5's own rate for fine-tuning. A few added weights must move further.
         return fill(optimizer, learning_rate=1e-2 if tuning.adds_weights else 1e-3)

@@ -97,7 +97,7 @@ class TrainingJob:
             Checkpoints(run.checkpoints).set_aside_after(0, "unused")
 
         hosts.on_lead(write)
-        state = setup.trainer.fresh_state(setup.take_params())
+        state = setup.trainer.fresh_state(setup.take_params(), setup.job.optimizer)
         _train(run, setup, shares, state, Progress(), streams=[])
 
     def _resume(self, run: RunFolder, groups: Sequence[TaskGroup], saved: list[int]) -> None:

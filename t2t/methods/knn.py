@@ -129,7 +129,7 @@ def _entries(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for chunk in chunks:
         inputs, targets = zip(*chunk, strict=True)
-        found = runner.read(reading.contexts, inputs, targets)
+        found = runner.read(reading.contexts, inputs, targets, shown=False)
         yield from ((keys, targets[number]) for number, keys in found)
 
 

@@ -82,17 +82,17 @@ def _mentions(entities: Any, text: str, where: str) -> str:
     found = []
     for own in entities if isinstance(entities, list) else [entities]:
         match own:
-            case [int(start), int(end), *rest]:
+            case [int() | float() as start, int() | float() as end, *rest]:
                 kind = rest[0] if rest else ""
-            case {"start": int(start), "end": int(end)}:
+            case {"start": int() | float() as start, "end": int() | float() as end}:
                 kind = own.get("label", own.get("type", ""))
             case _:
                 raise UserError(f"{where}: an entity is [start, end, type], not {own!r:.40}.")
-        if not 0 <= start < end <= len(text):
+        if start % 1 or end % 1 or not 0 <= start < end <= len(text):
             raise UserError(
                 f"{where}: the entity {own!r:.60} is not within the text's {len(text)} characters."
             )
-        found.append((start, end, str(kind)))
+        found.append((int(start), int(end), str(kind)))
     return orjson.dumps(found).decode()
 
 

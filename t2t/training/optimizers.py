@@ -16,6 +16,7 @@ from t2t.training.adafactor import adafactor
 from t2t.training.muon import orthogonalise
 
 NAMES = ("muon", "adafactor", "adamw")
+USUAL_EMBEDDING_RATE = 3.0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class Optimizer:
     momentum: float = 0.9
     beta2: float = 0.99
     weight_decay: float = 0.0  # Of the projections, for each unit of learning rate.
-    embedding_rate: float = 3.0  # Times the learning rate.
+    embedding_rate: float | None = None  # Times the learning rate. None suits the run's length.
     position_rate: float = 2.0
 
     def __post_init__(self) -> None:
@@ -37,6 +38,10 @@ class Optimizer:
             "The learning rate must be above 0.",
         )
         require(
+            self.embedding_rate is None or self.embedding_rate > 0,
+            "Optimizer.embedding_rate must be above 0. To hold embeddings still, use Tuning.frozen.",
+        )
+        require(
             0 <= self.momentum < 1 and 0 <= self.beta2 < 1,
             "momentum and beta2 must be from 0 to below 1.",
         )
@@ -45,7 +50,7 @@ class Optimizer:
         """From gradients to the amounts to subtract at a learning rate of 1."""
         if self.name == "adafactor":
             return adafactor(_least_rms)
-        relative = _scale_by_first_rms()
+        embedding_rate = self.embedding_rate or USUAL_EMBEDDING_RATE
         adam = optax.scale_by_adam(self.momentum, self.beta2, eps=1e-12)
         muon = optax.chain(
             optax.trace(self.momentum, nesterov=True),
@@ -54,14 +59,14 @@ class Optimizer:
         by_kind = {
             "kernel": optax.chain(
                 adam if self.name == "adamw" else muon,
-                relative,
+                _scale_by_first_rms(1.0),
                 optax.add_decayed_weights(self.weight_decay),
             ),
             **{
-                kind: optax.chain(adam, relative, optax.scale(rate))
+                kind: optax.chain(adam, _scale_by_first_rms(rate))
                 for kind, rate in {
-                    "embedding": self.embedding_rate,
-                    "output": self.embedding_rate,
+                    "embedding": embedding_rate,
+                    "output": embedding_rate,
                     "table": self.position_rate,
                     "scale": 1.0,
                     OFFSET: 1.0,
@@ -74,11 +79,15 @@ class Optimizer:
         )
 
 
-def _scale_by_first_rms() -> optax.GradientTransformation:
-    """By the RMS at the start of the run. With momentum, the current RMS would grow without end."""
+def _scale_by_first_rms(rate: float) -> optax.GradientTransformation:
+    """By the RMS at the start of the run. With momentum, the current RMS would grow without end.
+
+    `rate` goes into the state, so it can be chosen after the step is compiled.
+    """
 
     def init(params: Any) -> Any:
-        return jax.tree.map(optax.safe_root_mean_squares, params, _least_rms(params))
+        found = jax.tree.map(optax.safe_root_mean_squares, params, _least_rms(params))
+        return optax.tree.scale(rate, found)
 
     def update(updates: Any, scales: Any, params: Any = None) -> tuple[Any, Any]:
         return optax.tree.mul(updates, scales), scales

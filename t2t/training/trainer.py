@@ -48,14 +48,16 @@ class Trainer:
         assert model.execution.mesh is not None
         self.model, self.mesh = model, model.execution.mesh
         self._settings, self._rows, self._lengths = settings, rows, lengths
-        self._optimizer, self._optimizer_name = optimizer.directions(), optimizer.name
         self._starts = (tuning or Tuning()).starts(model.config)
         self._is_trained = jax.tree.map(lambda start: start < NEVER, self._starts)
-        if not jax.tree.all(self._is_trained):
-            self._optimizer = optax.masked(self._optimizer, self._is_trained)
+        self._optimizer, self._optimizer_name = self._directions(optimizer), optimizer.name
         self.shapes = state_shapes(model, self._optimizer)
         self.shardings = sharding.weight_shardings(self.shapes, self.mesh)
         self.compiled = functools.cache(self._compile)
+
+    def _directions(self, optimizer: Optimizer) -> optax.GradientTransformation:
+        every = optimizer.directions()
+        return every if jax.tree.all(self._is_trained) else optax.masked(every, self._is_trained)
 
     def describe(self) -> str:
         axes = ", ".join(f"{axis}={size}" for axis, size in self.mesh.shape.items() if size > 1)
@@ -114,8 +116,10 @@ class Trainer:
             fresh_params(self.model.config, self._settings.seed), self.mesh
         )
 
-    def fresh_state(self, params: Params) -> TrainState:
-        start = jax.jit(self._optimizer.init, out_shardings=self.shardings.optimizer)
+    def fresh_state(self, params: Params, settled: Optimizer | None = None) -> TrainState:
+        """`settled` is the optimizer with the rates that depend on the run's length."""
+        optimizer = self._directions(settled) if settled else self._optimizer
+        start = jax.jit(optimizer.init, out_shardings=self.shardings.optimizer)
         return TrainState(params, start(params))
 
     def losses(self, params: Params, held_out: Mapping[str, Sequence[Batch]]) -> dict[str, float]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from t2t import files, storage
+from t2t.console import log
 from t2t.errors import UserError
 from t2t.sentences import split_sentences
 from t2t.tables.records import json_rows
@@ -80,7 +81,10 @@ def structured_files(corpus: Path, encoding: str) -> list[Path]:
         )
 
     paths = [path for path, _ in storage.files_under(corpus)] if corpus.is_dir() else [corpus]
-    return list(filter(has_parts, paths)) if corpus.exists() else []
+    found = list(filter(has_parts, paths)) if corpus.exists() else []
+    if found and (others := [path.name for path in paths if path not in found]):
+        log.warning(f"Left out {len(others)} files without sections: {', '.join(others[:5])}")
+    return found
 
 
 def read_parts(path: Path, encoding: str) -> Iterator[list[Part]]:
