@@ -1,8 +1,10 @@
 """Progress and notices on standard error, and tables for either stream."""
 
 import contextlib
+import ctypes
 import io
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,6 +37,19 @@ def quiet(below: int = logging.ERROR) -> Iterator[None]:
         yield
     finally:
         log.setLevel(level)
+
+
+@contextlib.contextmanager
+def without_native_stdout() -> Iterator[None]:
+    """Discards what a library prints to standard output, where only results belong."""
+    sys.stdout.flush()
+    with open(os.dup(1), "wb") as real, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            ctypes.CDLL(None).fflush(None)
+            os.dup2(real.fileno(), 1)
 
 
 class _PlainLines(tqdm):

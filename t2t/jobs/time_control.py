@@ -33,6 +33,7 @@ from t2t.methods.time_control.latents import LOSSES, train_network
 from t2t.methods.time_control.planner import NO_LATENT, Planner
 from t2t.methods.time_control.script import MOST_TOKENS, Script
 from t2t.report import comparison, paths
+from t2t.run_folder import RunFolder
 from t2t.training.settings import Training
 
 MAIN = "time_control"
@@ -162,15 +163,12 @@ class _Work:
             ]
             for split in (TRAIN, VALIDATION)
         }
-        every = job.training.validate_every or steps
         decoder = job.as_job(
             Pretrain,
             out=str(self.place(seed, planner.variant) / "decoder"),
             data=Data(),
             model=dataclasses.replace(job.model, condition_size=job.latent_size),
-            training=dataclasses.replace(
-                job.training, steps=steps, seed=seed, validate_every=every
-            ),
+            training=dataclasses.replace(job.training, steps=steps, seed=seed),
         )
         return decoder, [TaskGroup([TokenTask("sentences", examples, self._script.vocabulary)])]
 
@@ -183,7 +181,9 @@ class _Work:
     def one(self, planner: Planner, seed: int, steps: int) -> dict[str, float]:
         corpus, folder = self._corpus, self.place(seed, planner.variant)
         decoder, groups = self._run(planner, seed, steps)
-        loss = (decoder.train(groups) or {})["tasks"]["sentences"]["last_loss"]
+        decoder.train(groups)
+        checks = (line.get("validation_loss", {}) for line in RunFolder(decoder.out).read_log())
+        loss = min(value for own in checks for value in own.values())
         planner.save(folder)
         self.describe(folder, planner.variant)
         model = opening.load(folder, mesh=self._job.devices.mesh)

@@ -185,7 +185,6 @@ class TwoPass(Experiment):
                 input_length=inputs,
                 target_length=length,
                 batch_tokens=rows * (inputs + length),
-                validate_every=self.training.validate_every or max(steps, 1),
             )
             words = passes.words if fills else passes.first
             examples = {split: list(map(make, own)) for split, own in encoded.items()}

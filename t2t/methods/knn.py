@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from t2t import files
+from t2t.console import without_native_stdout
 from t2t.data.packing import Example
 from t2t.decoding import reading
 from t2t.decoding.runner import Runner
@@ -141,6 +142,12 @@ def _next_keys(entries: Iterator[tuple[np.ndarray, np.ndarray]], count: int) -> 
     return list(map(np.concatenate, zip(*taken, strict=True)))
 
 
+def _lists_on_disk(index: Any, path: Path) -> Any:
+    lists = faiss.OnDiskInvertedLists(index.nlist, index.code_size, str(path))
+    lists.prefetch_nthread = 0  # Else each search would start threads.
+    return lists
+
+
 def build_index(
     runner: Runner, chunks: Iterable[Sequence[Example]], tokens: int, folder: Path
 ) -> Any:
@@ -151,13 +158,17 @@ def build_index(
     index = faiss.index_factory(first[0].shape[1], f"IVF{lists},SQ8")
     index.by_residual, index.cp.min_points_per_centroid = False, 1
     index.train(first[0])
-    on_disk = faiss.OnDiskInvertedLists(lists, index.code_size, str(folder / _LISTS))
-    on_disk.prefetch_nthread = 0
-    index.replace_invlists(on_disk, True)
-    on_disk.this.disown()
     later = iter(lambda: _next_keys(entries, _KEYS_AT_ONCE), [])
-    for keys, followers in itertools.chain([first], later):
-        index.add_with_ids(keys, followers.astype(np.int64))
+    with without_native_stdout():  # FAISS announces there each time that a file grows.
+        growing = _lists_on_disk(index, folder / "growing")
+        index.replace_invlists(growing, False)
+        for keys, followers in itertools.chain([first], later):
+            index.add_with_ids(keys, followers.astype(np.int64))
+        tight = _lists_on_disk(index, folder / _LISTS)
+        tight.merge_from_1(growing)
+    index.replace_invlists(tight, True)
+    tight.this.disown()
+    (folder / "growing").unlink()
     return index
 
 
@@ -179,5 +190,5 @@ def open_store(folder: Path, runner: Runner) -> Datastore:
         index = faiss.read_index(str((folder / _INDEX).absolute()), flags)
     except (KeyError, TypeError, RuntimeError, OSError) as error:
         raise UserError(f"{folder} is damaged: {error!r:.200}") from None
-    faiss.downcast_InvertedLists(index.invlists).prefetch_nthread = 0  # Threads for every search.
+    faiss.downcast_InvertedLists(index.invlists).prefetch_nthread = 0
     return Datastore(index, voting)

@@ -48,7 +48,7 @@ def load(name: str | Path, *, dtype: str = "float32", mesh: str = AUTOMATIC) -> 
 
         def part(name: str) -> Any:
             require((folder / name).is_dir(), f"{folder / name} is missing.")
-            return loading.load(folder / name, dtype=dtype, mesh=mesh)
+            return loading.load(f"{folder / name}@best", dtype=dtype, mesh=mesh)
 
         if saved["method"] == "two_pass":
             from t2t.methods.two_pass.model import TwoPassModel

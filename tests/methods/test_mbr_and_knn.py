@@ -1,3 +1,4 @@
+import ctypes
 import json
 import random
 
@@ -50,13 +51,15 @@ def test_decoding_mixes_the_neighbours_votes_as_the_paper_does():
     np.testing.assert_allclose(found / found.sum(), 0.3 * votes + 0.7 * own / own.sum(), rtol=1e-5)
 
 
-def test_a_datastore_teaches_without_training(tmp_path, trained_run, number_files):
+def test_a_datastore_teaches_without_training(tmp_path, trained_run, number_files, capfd):
     # It holds Russian for what the model would put into German.
     pairs = ["--pairs", f"en:de={number_files / 'text.en'},{number_files / 'text.ru'}"]
     result = json.loads(run_cli("index", trained_run, *pairs, "--out", tmp_path / "made", "--json"))
     assert (
         result["weight"] > 0.5 and result["perplexity"]["knn"] < result["perplexity"]["model"] / 3
     )
+    ctypes.CDLL(None).fflush(None)
+    assert not capfd.readouterr().out
     store = str((tmp_path / "made").rename(tmp_path / "moved"))
 
     model, text = t2t.load(trained_run), "translate English to German: two one."

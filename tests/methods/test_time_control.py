@@ -19,6 +19,7 @@ from t2t.data.packing import BatchShape, Example, fill_batch
 from t2t.methods.time_control import paths, scores
 from t2t.methods.time_control.documents import as_document, read_parts, structured_files
 from t2t.methods.time_control.latents import through, train_network
+from t2t.methods.time_control.planner import Planner
 from t2t.models.architectures import network
 from t2t.models.conditions import condition_tokens
 from t2t.models.losses import target_nll
@@ -61,6 +62,15 @@ def test_each_loss_finds_time_among_noise(tmp_path, variant):
     found = train_network(variant, train, test, 1, training, tmp_path)
     latents = ([through(found, own) for own in split] for split in (train, test))
     assert scores.order_accuracy(*latents, 5) > 88
+
+
+def test_real_documents_stray_as_far_as_drawn_bridges():
+    rng, ends = np.random.default_rng(0), np.zeros((2, 2))
+    documents = [paths.bridge(*ends, 9, rng) @ [[0.1, 0], [0.2, 3]] for _ in range(2000)]
+    network = {"layer_0": {"kernel": np.eye(2), "offset": np.zeros(2)}}
+    planner = Planner.fitted("time_control", network, documents)
+    middles = planner.latents(np.array(documents)[:, 4])
+    np.testing.assert_allclose(np.cov(middles.T), 2 * np.eye(2), atol=0.25)
 
 
 def test_lengths_and_order_are_measured_against_real_documents():

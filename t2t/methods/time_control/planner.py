@@ -17,6 +17,26 @@ from t2t.models.transformer import Params
 
 NO_LATENT = "no_latent"
 _FILE = "planner.safetensors"
+_RANDOM_PATHS = {"time_control": paths.bridge, "brownian_motion": paths.motion}
+
+
+def _calibrated(network: Params, documents: Sequence[np.ndarray], *, is_bridge: bool) -> Params:
+    """Scaled so that real documents stray from their mean path as far as drawn ones do.
+
+    A contrastive loss does not settle that, and the decoder would get latents unlike any it knows.
+    """
+
+    def strays(latents: np.ndarray) -> np.ndarray:
+        t, whole = np.arange(1, len(latents) - 1)[:, None], len(latents) - 1
+        share = t / whole * is_bridge
+        expected = (1 - share) * latents[0] + share * latents[-1]
+        return (latents[1:-1] - expected) / np.sqrt(t * (1 - share))
+
+    found = np.concatenate([strays(through(network, own)) for own in documents])
+    variances, axes = np.linalg.eigh(found.T @ found / len(found))
+    whitening = axes / np.sqrt(variances + 1e-4 * variances.max() + 1e-12)
+    last = f"layer_{len(network) - 1}"
+    return network | {last: {k: np.float32(own @ whitening) for k, own in network[last].items()}}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +50,8 @@ class Planner:
 
     @classmethod
     def fitted(cls, variant: str, network: Params, documents: Sequence[np.ndarray]) -> "Planner":
+        if variant in _RANDOM_PATHS:
+            network = _calibrated(network, documents, is_bridge=variant == "time_control")
         found = [through(network, own) for own in documents]
         sets = np.concatenate(found), *(np.array([own[end] for own in found]) for end in (0, -1))
         return cls(variant, network, *(np.stack([own.mean(0), own.std(0) + 1e-6]) for own in sets))
@@ -52,15 +74,11 @@ class Planner:
     ) -> np.ndarray:
         first = rng.normal(*self.first) if first is None else first
         last = rng.normal(*self.last) if last is None else last
-        between = {"time_control": paths.bridge, "brownian_motion": paths.motion}
-        return between.get(self.variant, paths.line)(first, last, count, rng)
+        return _RANDOM_PATHS.get(self.variant, paths.line)(first, last, count, rng)
 
     def tokens(self, latents: np.ndarray) -> np.ndarray:
-        """What the decoder is given. One scale for all, or a bridge's noise would swamp it in the
-        dimensions that training left idle.
-        """
-        scale = bool(self.network) / self.every[1].max()
-        return condition_tokens((latents - self.every[0]) * scale)
+        """What the decoder is given."""
+        return condition_tokens((latents - self.every[0]) / self.every[1] * bool(self.network))
 
     def save(self, folder: Path) -> None:
         arrays = flatten_dict({k: v for k, v in vars(self).items() if k != "variant"}, sep="/")
