@@ -12,14 +12,15 @@ from t2t.vocabulary import ByteVocabulary, Vocabulary
 
 def _span_starts(rows: int, items: int, spans: int, rng: np.random.Generator) -> np.ndarray:
     """Cuts `items` into `spans` non-empty parts, all ways equally likely: [rows, spans + 1]."""
+    is_start, firsts = np.zeros(rows * (items + 1), bool), np.arange(rows) * (items + 1)
+    # Floyd's sampling, in all rows at once. It takes a random number for each cut, not each gap.
+    lasts = np.arange(items - spans + 1, items)[:, None]
+    drawn = firsts + 1 + (rng.random((len(lasts), rows)) * lasts).astype(np.int64)
+    for own, last in zip(drawn, firsts + lasts, strict=True):
+        is_start[np.where(is_start[own], last, own)] = True
     starts = np.zeros((rows, spans + 1), np.int64)
+    starts[:, 1:-1] = np.flatnonzero(is_start).reshape(rows, -1) - firsts[:, None]
     starts[:, -1] = items
-    if spans > 1:
-        # Random high bits over each gap's number: partitioning those is much faster than argsort.
-        kind, low = np.uint32 if items <= 2**11 else np.uint64, (1 << items.bit_length()) - 1
-        lots = rng.integers(np.iinfo(kind).max, size=(rows, items - 1), dtype=kind, endpoint=True)
-        lots = lots & ~kind(low) | np.arange(1, items).astype(kind)
-        starts[:, 1:-1] = np.sort(np.partition(lots, spans - 2)[:, : spans - 1] & low)
     return starts
 
 
