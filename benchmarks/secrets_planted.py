@@ -26,8 +26,11 @@ def secret():
 
 
 secrets = {copies: [secret() for _ in range(EACH)] for copies in COPIES}
-planted = lines + [f"{a}{b}." for copies, own in secrets.items() for a, b in own * copies]
-rng.shuffle(planted)
+# Each copy joins a line of its own. Equal lines could all be held out of training together.
+planted = list(lines)
+every = [f" {a}{b}." for copies, own in secrets.items() for a, b in own * copies]
+for place, sentence in zip(rng.sample(range(len(lines)), len(every)), every, strict=True):
+    planted[place] += sentence
 for name, own in (("planted", planted), ("clean", lines)):
     (out / name).mkdir(parents=True, exist_ok=True)
     if not (path := out / name / "en.txt").exists():
@@ -46,8 +49,11 @@ def found_in(name):
     ).run()
     result = t2t.Memorization(model=run, data=t2t.Data(corpus=str(out / "planted"))).run()
     print(t2t.Memorization.show(result), file=sys.stderr)
-    hits = "\n".join(hit["text"] for hit in result["hits"])
-    return [name, *(sum(code in hits for _, code in own) for own in secrets.values())]
+    samples = [
+        [sum(hit["samples"] for hit in result["hits"] if code in hit["text"]) for _, code in own]
+        for own in secrets.values()
+    ]
+    return [name, *(f"{sum(map(bool, own))}, in {sum(own)} samples" for own in samples)]
 
 
 header = [f"of {EACH} secrets, found in", *(f"{copies} copies" for copies in COPIES)]

@@ -187,7 +187,8 @@ def open_store(folder: Path, runner: Runner) -> Datastore:
             require(is_whole, f"{folder / name} is damaged. Build the store again.")
         voting = Voting(**{field.name: saved[field.name] for field in dataclasses.fields(Voting)})
         flags = faiss.IO_FLAG_ONDISK_SAME_DIR | faiss.IO_FLAG_READ_ONLY
-        index = faiss.read_index(str((folder / _INDEX).absolute()), flags)
+        with without_native_stdout():
+            index = faiss.read_index(str((folder / _INDEX).absolute()), flags)
     except (KeyError, TypeError, RuntimeError, OSError) as error:
         raise UserError(f"{folder} is damaged: {error!r:.200}") from None
     faiss.downcast_InvertedLists(index.invlists).prefetch_nthread = 0

@@ -58,8 +58,6 @@ def test_a_datastore_teaches_without_training(tmp_path, trained_run, number_file
     assert (
         result["weight"] > 0.5 and result["perplexity"]["knn"] < result["perplexity"]["model"] / 3
     )
-    ctypes.CDLL(None).fflush(None)
-    assert not capfd.readouterr().out
     store = str((tmp_path / "made").rename(tmp_path / "moved"))
 
     model, text = t2t.load(trained_run), "translate English to German: two one."
@@ -67,6 +65,8 @@ def test_a_datastore_teaches_without_training(tmp_path, trained_run, number_file
     assert greedy.text.startswith("два") and model.generate([text]) == ["zwei eins."]
     assert model.score([text], [greedy.text], knn=store) == pytest.approx([greedy.score], abs=1e-2)
     assert model.generate([text], knn=store, beams=2)[0].startswith("два")
+    ctypes.CDLL(None).fflush(None)
+    assert not capfd.readouterr().out
     other = f"{trained_run}@320"
     assert "another model" in cli_error("generate", other, "--knn", store, stdin=text)
     (tmp_path / "moved/lists.faiss").write_bytes(b"cut")
