@@ -121,17 +121,17 @@ def learning(options, task, budgets, peers):
 
 
 def bleu(options):
-    return learning(options, "de", (400, 800), {"adafactor": 120, "muon": 60})
+    return learning(options, "de", (300, 600), {"adafactor": 120, "muon": 60})
 
 
 def czech(options):
     """The recipe was tuned on German."""
-    return learning(options, "cs", (400, 800), {"adafactor": 120})
+    return learning(options, "cs", (300, 600), {"adafactor": 120})
 
 
 def spans(options):
     peers = {"adafactor": 120, "scaled_adamw": 120, "muon": 60}
-    return learning(options, "spans", (400, 800), peers)
+    return learning(options, "spans", (400, 900), peers)
 
 
 def cold(options):

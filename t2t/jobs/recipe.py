@@ -67,7 +67,8 @@ def with_learning_rate(
     optimizer: Optimizer, info: ModelInfo, steps: int, tuning: Tuning, *, new: bool
 ) -> Optimizer:
     # Fresh tied embeddings are noise in every logit, which a short run has few steps to wash out.
-    haste = min(7200 / steps, 16.0) if new and info.config.tied_output else 0
+    # A very short one has no warm-up to speak of.
+    haste = min(7200 / steps, steps / 16, 16.0) if new and info.config.tied_output else 0
     optimizer = fill(optimizer, embedding_rate=round(max(haste, USUAL_EMBEDDING_RATE), 1))
     if info.published:
         # T5's own rate for fine-tuning. A few added weights must move further.

@@ -100,7 +100,10 @@ class ModelConfig:
 
     def predicts(self, targets: Any) -> Any:
         """Which count in the loss. For an encoder alone, an example has padding among its own."""
-        return (targets >= max(self.outputs.start, PAD_ID + 1)) & (targets < self.outputs.stop)
+        is_real, outputs = targets != PAD_ID, self.outputs
+        if not self.output_range:
+            return is_real
+        return is_real & (targets >= outputs.start) & (targets < outputs.stop)
 
     def is_causal(self, stack: str) -> bool:
         """Whether no token of the stack ever sees a later one."""

@@ -90,7 +90,7 @@ def test_tying_is_read_from_the_tensors(folder):
     ("changes", "message"),
     [
         ({"model_type": "bart"}, "Unknown model_type 'bart'"),
-        ({"feed_forward_proj": "gated-silu"}, "gated-silu"),
+        ({"feed_forward_proj": "gated-tanh"}, "gated-tanh"),
         ({"decoder_start_token_id": 5}, "decoder_start_token_id is 5"),
         ({"vocab_size": 100}, "rows"),
     ],
