@@ -52,7 +52,8 @@ def _logits(
 
     logits, log_z = blocks.each(block, matrix)
     row, number = jnp.divmod(targets, len(logits))
-    right = jax.vmap(lambda own, *at: own[at], (1, 0, 0))(logits, number, row)
+    # A target outside the vocabulary gives NaN, and so a step that is skipped.
+    right = jax.vmap(lambda own, *at: own.at[at].get(mode="fill"), (1, 0, 0))(logits, number, row)
     return logits, jax.nn.logsumexp(log_z, axis=0), right
 
 

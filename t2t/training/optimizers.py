@@ -39,7 +39,7 @@ class Optimizer:
         )
         require(
             self.embedding_rate is None or self.embedding_rate > 0,
-            "Optimizer.embedding_rate must be above 0. To hold embeddings still, use Tuning.frozen.",
+            "Optimizer.embedding_rate must be above 0. Tuning.frozen holds weights still.",
         )
         require(
             0 <= self.momentum < 1 and 0 <= self.beta2 < 1,

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -72,7 +73,9 @@ def fused_attend(
     batch, heads, length, _ = queries.shape
     starts = np.arange(batch * heads).reshape(batch, heads) * length * keys.shape[2] % 2**32
     seed = jnp.asarray(dropout.within().seed if dropout else 0, jnp.uint32)
-    work = functools.partial(attend_in_tiles, segments.causal, dropout.rate if dropout else 0.0)
+    work: Any = functools.partial(
+        attend_in_tiles, segments.causal, dropout.rate if dropout else 0.0
+    )
     if (mesh := segments.mesh) and mesh.size > 1:
 
         def if_even(size: int, axes: tuple[str, ...]) -> tuple[str, ...] | None:
@@ -81,6 +84,6 @@ def fused_attend(
         rows, columns = if_even(batch, sharding.ROWS), if_even(heads, (sharding.TENSOR,))
         both, by_row = PartitionSpec(rows, columns), PartitionSpec(rows)
         parts = *[both] * 4, by_row, by_row, PartitionSpec(columns), PartitionSpec()
-        work = jax.shard_map(work, mesh=mesh, in_specs=parts, out_specs=both, check_vma=False)  # type: ignore[assignment]
+        work = jax.shard_map(work, mesh=mesh, in_specs=parts, out_specs=both, check_vma=False)
     arrays = queries, keys, values, starts.astype(np.uint32), segments.queries, segments.keys
     return work(*arrays, bias, seed)

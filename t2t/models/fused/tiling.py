@@ -70,11 +70,9 @@ def _launch(
 
     row, head = (rows, 1), (None, 2)
     refs, *back = arguments
-    inputs = Refs(
-        *(whole(x, row, head) for x in refs[:4]),
-        *(whole(x, row) for x in refs[4:8]),
-        tiles=None if refs.tiles is None else whole(refs.tiles, head),
-        seed=whole(refs.seed),
+    axes = [(row, head)] * 4 + [(row,)] * 4 + [(head,), ()]
+    inputs = Refs._make(
+        x if x is None else whole(x, *own) for x, own in zip(refs, axes, strict=True)
     )
     return pl.pallas_call(
         functools.partial(kernel, form),
