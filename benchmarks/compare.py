@@ -7,7 +7,6 @@ The peers' environment needs t2t, torch, transformers, ctranslate2 and t5, as in
 
 import argparse
 import json
-import math
 import os
 import statistics
 import subprocess
@@ -15,8 +14,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-
-import numpy as np
 
 from t2t.console import table
 
@@ -96,12 +93,11 @@ def mt5(options):
         yield row(work, "tokens/s", ours, "transformers", theirs)
 
 
-def seconds_to_reach(score, ladder, sign):
-    """Between t2t's two nearest runs, by the logarithm of time. Past them, the nearest one's."""
-    scores, seconds = zip(*((sign * own["score"], own["seconds"]) for own in ladder), strict=True)
-    if sign * score > max(scores):
-        return math.inf
-    return math.exp(np.interp(sign * score, np.maximum.accumulate(scores), np.log(seconds)))
+def seconds_to_reach(score, ladder):
+    """On the line through t2t's two runs, by the logarithm of time."""
+    short, long = ladder
+    share = (score - short["score"]) / (long["score"] - short["score"])
+    return short["seconds"] * (long["seconds"] / short["seconds"]) ** share
 
 
 def learning(options, task, budgets, peers):
@@ -111,11 +107,11 @@ def learning(options, task, budgets, peers):
         work = options.data, options.scratch, task, budget, seed
         return measured(python, "work/learning.py", tool, *work)
 
-    seeds, sign = range(options.repeats), -1 if task == "spans" else 1
+    seeds = range(options.repeats)
     ladders = [[run(sys.executable, "t2t", steps, seed) for steps in budgets] for seed in seeds]
     for peer, seconds in peers.items():
         score = run(options.peer_python, peer, seconds, 0)["score"]
-        ours = {"rates": [3600 / seconds_to_reach(score, own, sign) for own in ladders]}
+        ours = {"rates": [3600 / seconds_to_reach(score, own) for own in ladders]}
         work = f"To a loss of {score:.3f}" if task == "spans" else f"To {score:.1f} BLEU"
         yield row(work, "runs/h", ours, f"transformers, {peer}", {"rates": [3600 / seconds]})
 

@@ -1,5 +1,7 @@
 """The `t2t` command: turns flags into gin bindings, builds the job and runs it."""
 
+import atexit
+import gc
 import io
 import json
 import logging
@@ -49,6 +51,12 @@ def _restart_with_huge_pages() -> None:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
+def _collect_garbage_less() -> None:
+    """Imports make a million objects that last. Searching them is a sixth of a short command."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def _keep_libraries_off_stdout() -> None:
     """Gloo announces every connection there, where only results belong."""
     sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
@@ -61,6 +69,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = {name: value for name, value in parsed.items() if value is not None or name == "job"}
     if arguments is None and given["job"] in _TRAINING:
         _restart_with_huge_pages()
+    if arguments is None:
+        _collect_garbage_less()
     has_hosts = None
     try:
         _prepare_process()
